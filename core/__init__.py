@@ -1,0 +1,1 @@
+"""What nodes, gateways and workstations share: formats, the MQTT link and errors."""
