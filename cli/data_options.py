@@ -1,0 +1,85 @@
+"""The DATA argument and its options, for every command that reads a recording."""
+
+import re
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from ..training.data import Recording
+
+T = TypeVar("T")
+
+_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
+
+
+def _microseconds(_context: click.Context, _option: click.Parameter, text: object) -> int | None:
+    if text is None:
+        return None
+    match = re.fullmatch(rf"(\d*\.?\d+) ?({'|'.join(_SECONDS)})?", str(text))
+    period = round(float(match[1]) * _SECONDS[match[2] or "s"] * 1e6) if match else 0
+    if not period:
+        raise click.BadParameter(f"{text!r} is not a duration such as 40ms, 10s, 5min or 1h.")
+    return period
+
+
+# By the field of DataOptions that each one sets.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "label": {"metavar": "COL", "help": "Column with the site's state."},
+    "truth": {"metavar": "COL", "help": "Column that marks known anomalies."},
+    "ignore": {"metavar": "COL", "multiple": True, "help": "Drop a column. Repeatable."},
+    "node_column": {"metavar": "COL", "help": "Column with the node's name.  [default: node]"},
+    "node": {"metavar": "NAME", "help": "The node of tables with no node column."},
+    "wide": {"metavar": "REGEX", "help": "Split column names: (?P<node>.+)_(?P<channel>.+)"},
+    "time_column": {
+        "metavar": "COL",
+        "multiple": True,
+        "help": "Column with the time. Twice for a date and a time of day.",
+    },
+    "period": {
+        "metavar": "TIME",
+        "callback": _microseconds,
+        "help": "Time between readings: 10s, 5min or seconds.",
+    },
+    "timezone": {"metavar": "ZONE", "help": "Zone of times that have none.  [default: UTC]"},
+    "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read 01/02/03."},
+    "time_format": {"metavar": "FORMAT", "help": "strptime codes, or s, ms, us, ns or excel."},
+    "repeats": {
+        "type": click.Choice(["first", "last", "mean"]),
+        "help": "What to keep where a time has two values.",
+    },
+    "missing": {"metavar": "VALUE", "multiple": True, "help": "Means no reading. Repeatable."},
+    "decimal": {"type": click.Choice([".", ","]), "help": "Decimal mark."},
+    "encoding": {"metavar": "NAME", "default": "utf-8-sig", "help": "Text encoding, if not UTF-8."},
+    "sheet": {"metavar": "NAME", "help": "Sheet of a workbook."},
+    "skip_bad_rows": {"is_flag": True, "help": "Drop rows with no usable time or node."},
+    "data_dir": {
+        "type": click.Path(file_okay=False, path_type=Path),
+        "help": "Read uci: data sets from here, with no download.",
+    },
+}
+
+
+def data_options(command: Callable[..., T]) -> Callable[..., T]:
+    """Add DATA and its options, and hand the command a loader, `data`, in their place.
+
+    Loading is left to the command so that it can check its other arguments first.
+    """
+
+    @wraps(command)
+    def with_loader(*args: Any, data: tuple[str, ...], **others: Any) -> T:
+        chosen = {name: others.pop(name) for name in _OPTIONS}
+
+        def loader() -> "Recording":
+            from ..training.data import DataOptions, load
+
+            return load(data, DataOptions(**chosen))
+
+        return command(*args, data=loader, **others)
+
+    for name, settings in reversed(_OPTIONS.items()):
+        click.option(f"--{name.replace('_', '-')}", **settings)(with_loader)
+    return click.argument("data", nargs=-1, required=True)(with_loader)

@@ -1,0 +1,109 @@
+"""Join the parts of all tables into one recording."""
+
+import logging
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+
+from ...core.arrays import Ints
+from ...core.errors import InputError
+from ...core.times import MINUTE, SECOND, iso
+from .options import DataOptions
+from .parts import Part
+from .recording import Labels, Recording, Track
+
+log = logging.getLogger(__name__)
+
+
+def merge(parts: list[tuple[str, Part]], options: DataOptions) -> Recording:
+    """Make a recording of parts, each with the name of its node."""
+    by_node = defaultdict[str, list[Part]](list)
+    for node, part in parts:
+        by_node[node].append(part)
+    tracks: dict[str, Track] = {}
+    states: list[pd.DataFrame] = []
+    for node, own in sorted(by_node.items()):
+        facts, values = _in_time_order(own, options.period)
+        values = values.dropna(axis="columns", how="all")
+        if values.empty:
+            log.warning("Dropped node %r, which has no numbers in %s", node, own[0].source)
+            continue
+        tracks[node] = _track(node, facts, values, options)
+        if "label" in facts:
+            states.append(facts[["time", "label"]].dropna())
+    if not tracks:
+        raise InputError(f"{parts[0][1].source} has no column of numbers to use as a channel.")
+    channels = {channel for track in tracks.values() for channel in track.channels}
+    if empty := {name for _, part in parts for name in part.values.columns} - channels:
+        log.warning("Dropped the empty columns %s", ", ".join(sorted(empty)))
+    period = options.period or _usual_period(list(tracks.values()))
+    return Recording(tracks, period, _labels(pd.concat(states), options) if states else None)
+
+
+def _in_time_order(parts: list[Part], period: int | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A node's facts and values, indexed by source and line."""
+    sources = [part.source for part in parts]
+    facts = pd.concat([part.facts for part in parts], keys=sources)
+    values = pd.concat([part.values for part in parts], keys=sources)
+    counted = [part.source for part in parts if "time" not in part.facts]
+    if period and len(counted) == len(parts):
+        facts["time"] = np.arange(len(facts)) * period
+    elif counted:
+        raise InputError(f"{counted[0]} has no time column, unlike its node's other files.")
+    facts["time"] = facts["time"].astype(np.int64)
+    order = np.argsort(facts["time"].to_numpy(), kind="stable")
+    return facts.iloc[order], values.iloc[order]
+
+
+def _track(node: str, facts: pd.DataFrame, values: pd.DataFrame, options: DataOptions) -> Track:
+    times = facts["time"].to_numpy(np.int64)
+    truth = facts["truth"].eq(True) if "truth" in facts else None
+    if repeats := int((np.diff(times) == 0).sum()):
+        if options.repeats is None:
+            _check_agreement(node, times, values)
+        log.warning("Node %r: merged %d rows that repeat a time", node, repeats)
+        values = values.groupby(times).agg(options.repeats or "first")
+        truth = None if truth is None else truth.groupby(times).any()
+        times = np.unique(times)
+    marks = None if truth is None else truth.to_numpy(bool, copy=True)
+    return Track(tuple(values.columns), times.copy(), np.array(values, float, order="C"), marks)
+
+
+def _check_agreement(node: str, times: Ints, values: pd.DataFrame) -> None:
+    first = values.groupby(times).transform("first")
+    if len(clashes := np.argwhere(values.notna() & (values != first))):
+        row, column = clashes[0]
+        source, line = values.index[row]
+        raise InputError(
+            f"{source}, line {line}: node {node!r} has two values of {values.columns[column]!r} "
+            f"at {iso(times[[row]])[0]}: {first.iat[row, column]} and {values.iat[row, column]}. "
+            "Give --node-column if a column tells the nodes apart, --timezone if the clocks went "
+            "back, or else --repeats first|last|mean."
+        )
+
+
+def _labels(states: pd.DataFrame, options: DataOptions) -> Labels | None:
+    states = states.drop_duplicates().sort_values("time", kind="stable")
+    clashes = states[states.duplicated("time")]
+    if len(clashes) and options.repeats is None:
+        source, line = clashes.index[0]
+        raise InputError(
+            f"{source}, line {line}: --label names the whole site's state, but another row of "
+            f"that time is not {clashes['label'].iloc[0]!r}. For marks on one node, use --truth."
+        )
+    states = states.drop_duplicates("time", keep="last" if options.repeats == "last" else "first")
+    changes = states[states["label"] != states["label"].shift()]
+    names = np.array(changes["label"].tolist(), np.str_)
+    return Labels(changes["time"].to_numpy(np.int64), names) if len(names) else None
+
+
+def _usual_period(tracks: list[Track]) -> int:
+    """The median step, moved to a round figure if the steps' own jitter reaches one."""
+    steps = np.concatenate([np.diff(track.times) for track in tracks])
+    if not len(steps):
+        raise InputError("No node has two readings, so the period is unknown. Give --period.")
+    median = int(np.quantile(steps, 0.5, method="lower"))
+    jitter = min(float(np.median(np.abs(steps - median))), 0.02 * median)
+    rounded = (round(median / unit) * unit for unit in (MINUTE, SECOND, 100_000, 10_000, 1000))
+    return next((period for period in rounded if abs(period - median) <= jitter), median)

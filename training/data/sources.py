@@ -1,0 +1,102 @@
+"""From what a user lists as DATA to a recording."""
+
+import logging
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from pathlib import Path, PurePath
+from zoneinfo import ZoneInfo
+
+from ...core.errors import InputError, suggestion
+from .files import File, files_in
+from .merge import merge
+from .options import DataOptions
+from .parts import Part, split_table
+from .recording import Recording
+from .table import SUFFIXES, Table, read_table
+from .uci import load_data_set
+
+log = logging.getLogger(__name__)
+
+
+def load(sources: Sequence[str], options: DataOptions = DataOptions()) -> Recording:  # noqa: B008
+    """Read tables, folders of tables, or one data set such as `uci:dsa`."""
+    if not sources:
+        raise InputError("Give a table, a folder of tables or a data set such as uci:dsa.")
+    if data_set := next((name for name in map(str, sources) if name.startswith("uci:")), None):
+        if len(sources) > 1:
+            raise InputError(f"{data_set} is a whole site, and cannot be joined to other data.")
+        return load_data_set(data_set, options.data_dir)
+
+    _check_options(options)
+    listed = [entry for source in dict.fromkeys(sources) for entry in _tables_in(Path(source))]
+    tables = [read_table(file, options) for file, _ in listed]
+    _check_columns(tables, options)
+    named: list[tuple[str, Part]] = []
+    lone: list[tuple[File, Part]] = []
+    for (file, in_folder), table in zip(listed, tables, strict=True):
+        if table.cells.empty:
+            log.warning("Skipped %s, which has no rows", table.source)
+            continue
+        for part in split_table(table, options):
+            if node := part.node or options.node or (file.name.stem if in_folder else None):
+                named.append((node, part))
+            else:
+                lone.append((file, part))
+    if not named and not lone:
+        raise InputError(f"{tables[0].source} holds no readings.")
+    return merge(named + _name_lone_tables(lone), options)
+
+
+def _tables_in(path: Path) -> list[tuple[File, bool]]:
+    """Each table, and whether it came from a folder or from an archive of several."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    files = list(files_in(path))
+    if len(files) == 1 and not path.is_dir():
+        return [(files[0], False)]
+    tables = [file for file in files if _is_table(file.name)]
+    if not tables:
+        raise InputError(f"{path} holds no table. Their names end in {', '.join(SUFFIXES)}.")
+    if others := [file.path.name for file in files if not _is_table(file.name)]:
+        log.info("%s: skipped %s", path, ", ".join(others))
+    return [(file, path.is_dir() or len(tables) > 1) for file in tables]
+
+
+def _is_table(name: PurePath) -> bool:
+    return name.suffix.lower() in SUFFIXES and name.stem.lower() not in ("readme", "license")
+
+
+def _name_lone_tables(lone: list[tuple[File, Part]]) -> list[tuple[str, Part]]:
+    """Tables that follow one another are one node; tables that overlap cannot be."""
+    clocks = [part.facts["time"] for _, part in lone if "time" in part.facts]
+    spans = sorted((clock.min(), clock.max()) for clock in clocks)
+    consecutive = all(end <= start for (_, end), (start, _) in pairwise(spans))
+    if len(lone) < 2 or (len(spans) == len(lone) and consecutive):
+        return [("node", part) for _, part in lone]
+    names = [file.name.stem for file, _ in lone]
+    if len(set(names)) < len(names):
+        names = [f"{file.path.parent.name}-{file.name.stem}" for file, _ in lone]
+    log.info("The tables overlap in time, so each is a node. --node NAME makes them one.")
+    return [(name, part) for name, (_, part) in zip(names, lone, strict=True)]
+
+
+def _check_options(options: DataOptions) -> None:
+    try:
+        if options.wide and "node" not in re.compile(options.wide).groupindex:
+            raise InputError("--wide needs a group called node: (?P<node>.+)_(?P<channel>.+)")
+    except re.error as error:
+        raise InputError(f"--wide is not a regular expression: {error}.") from error
+    try:
+        ZoneInfo(options.timezone or "UTC")
+    except (KeyError, ValueError, OSError) as error:
+        message = f"--timezone {options.timezone!r} is not a name such as Europe/Paris."
+        raise InputError(message) from error
+
+
+def _check_columns(tables: list[Table], options: DataOptions) -> None:
+    """A named column may be absent from some tables, but absent from all it is a slip."""
+    columns = {name.casefold(): name for table in tables for name in table.cells.columns}
+    for name in (options.label, options.truth, options.node_column, *options.ignore):
+        if name and name.casefold() not in columns:
+            raise InputError(f"There is no column {name!r}. {suggestion(name, columns.values())}")

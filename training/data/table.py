@@ -1,0 +1,160 @@
+"""Turn a file of delimited text, Excel or Parquet into named columns."""
+
+import csv
+import logging
+import re
+from collections import Counter
+from dataclasses import dataclass
+from io import BytesIO, TextIOWrapper
+from itertools import islice
+
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from python_calamine import CalamineError
+
+from ...core.errors import InputError, suggestion
+from .files import File
+from .header import Row, find_header, text_columns, usual_width
+from .options import DataOptions
+
+log = logging.getLogger(__name__)
+
+SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".parquet", *SPREADSHEETS)
+# The comma and the space come last because they also occur inside numbers and times.
+DELIMITERS = "\t;|, "
+HEAD = 400  # lines searched for the header; titles may fill half of them
+BLANKS = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "--")
+
+
+@dataclass(frozen=True)
+class Table:
+    source: str
+    cells: pd.DataFrame  # indexed by line; a column holds numbers or stripped text
+
+    def error(self, cells: "pd.Series[str]", problem: str) -> InputError:
+        """Blame the first of `cells`, which are part of a column."""
+        value = "an empty cell" if pd.isna(cells.iloc[0]) else repr(str(cells.iloc[0]))
+        place = f"{self.source}, line {cells.index[0]}"
+        return InputError(f"{place}: {value} in column {cells.name!r} {problem}")
+
+
+def read_table(file: File, options: DataOptions) -> Table:
+    source, data, suffix = str(file.path), file.read(), file.name.suffix.lower()
+    try:
+        if suffix == ".parquet":
+            cells = _parquet(data, options)
+        elif suffix in SPREADSHEETS:
+            cells = _delimited(_sheet_as_csv(data, options.sheet), "utf-8", ",", options)
+        else:
+            cells = _delimited(data, options.encoding, DELIMITERS, options)
+    except UnicodeError as error:
+        raise InputError(
+            f"{source} is not {options.encoding.removesuffix('-sig')} text. "
+            "Give its --encoding, such as cp1252 or utf-16."
+        ) from error
+    except (ValueError, LookupError, OSError, csv.Error, CalamineError) as error:
+        raise InputError(f"{source}: {str(error).rpartition('C error: ')[2].strip()}") from error
+    return Table(source, _tidy(cells, source))
+
+
+def _parquet(data: bytes, options: DataOptions) -> pd.DataFrame:
+    cells = pd.read_parquet(BytesIO(data))
+    cells = cells.reset_index(drop=cells.index.names == [None] and is_numeric_dtype(cells.index))
+    cells = cells.rename(columns=str).set_axis(range(1, len(cells) + 1))
+    return cells.astype(dict.fromkeys(text_columns(list(cells.columns), options), str))
+
+
+def _sheet_as_csv(data: bytes, sheet: str | None) -> bytes:
+    book = pd.read_excel(
+        BytesIO(data), None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
+    names = [name for name, cells in book.items() if not cells.empty]
+    if sheet is None and len(names) > 1:
+        raise InputError(f"it has the sheets {', '.join(map(repr, names))}. Pick one with --sheet.")
+    if sheet is not None and sheet not in book:
+        raise InputError(f"it has no sheet {sheet!r}. {suggestion(sheet, book)}")
+    return book[sheet or (names or list(book))[0]].to_csv(header=False, index=False).encode()
+
+
+def _delimited(data: bytes, encoding: str, delimiters: str, options: DataOptions) -> pd.DataFrame:
+    head = list(islice(TextIOWrapper(BytesIO(data), encoding), HEAD))
+    delimiter, rows, header = _layout(head, delimiters)
+    names = rows[header]
+    width = max(map(len, rows[header:]))
+    text = [names.index(name) for name in text_columns(names, options)]
+    # Where rows are counted to make times, a row of NaN must stay distinct from an empty line.
+    blanks = BLANKS[:1] if options.period else BLANKS
+
+    def read(text: list[int] | range) -> pd.DataFrame:
+        return pd.read_csv(
+            BytesIO(data),
+            encoding=encoding,
+            sep=r"\s+" if delimiter == " " else delimiter,
+            skiprows=header + 1,
+            names=range(width),
+            dtype=dict.fromkeys(text, str),
+            na_values={column: [""] if column in text else blanks for column in range(width)},
+            keep_default_na=False,
+            skip_blank_lines=False,  # so that rows keep their line numbers
+            skipinitialspace=delimiter != "\t",
+            low_memory=False,
+        )
+
+    cells = read(text)
+    # Beside 2,5 the cell 1.234 is no fraction, so nothing may be taken for a number yet.
+    words = (column for _, column in cells.select_dtypes("str").items())
+    if options.decimal == "," or any(_has_comma_numbers(column) for column in words):
+        cells = read(range(width))
+    cells.index += header + 2
+    if len(long := cells.iloc[:, len(names) :].dropna(how="all")):
+        raise InputError(f"line {long.index[0]} has more cells than the header has names.")
+    return cells.iloc[:, : len(names)].set_axis(names, axis="columns")
+
+
+def _has_comma_numbers(column: "pd.Series[str]") -> bool:
+    return bool(column.str.match(r"\W*\d[\d. ]*,\d").any())
+
+
+def _layout(head: list[str], delimiters: str) -> tuple[str, list[Row], int]:
+    """The delimiter, the rows that it splits `head` into, and the index of the header."""
+    splits = {delimiter: _split(head, delimiter) for delimiter in delimiters}
+    splitting = [delimiter for delimiter, rows in splits.items() if usual_width(rows) > 1]
+    for delimiter in (*splitting, delimiters[0]):  # a lone column has no delimiter to find
+        if (header := find_header(splits[delimiter])) is not None:
+            return delimiter, splits[delimiter], header
+    raise InputError("found no header. A row above the data must name every column.")
+
+
+def _split(lines: list[str], delimiter: str) -> list[Row]:
+    if delimiter == " ":
+        lines = [re.sub(r"\s+", " ", line).strip() for line in lines]
+    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return [[" ".join(cell.split()) for cell in row] for row in rows]
+
+
+def _tidy(cells: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Strip the text, and drop unnamed columns, empty rows and repeats of the header."""
+    columns: dict[str, pd.Series[str]] = {}
+    counts = Counter(cells.columns)
+    for position, (name, column) in enumerate(zip(cells.columns, cells.items(), strict=True), 1):
+        values = column[1]
+        if not is_numeric_dtype(values):
+            values = values.astype(str).str.strip()
+            values = values.mask(values == "")
+        # An unnamed column of text may hold the times: pandas writes its index so.
+        if re.fullmatch(r"|Unnamed: \d+", name):
+            if not is_numeric_dtype(values):
+                columns[f"column {position}"] = values
+            elif values.notna().any():
+                log.warning("%s: dropped column %d, which has no name", source, position)
+        elif counts[name] > 1:
+            raise InputError(f"{source}: {counts[name]} columns are called {name!r}. Rename them.")
+        else:
+            columns[name] = values
+    cells = pd.DataFrame(columns).dropna(how="all")
+    names = cells.select_dtypes("str")
+    repeats = (names == list(names.columns)).sum(axis="columns") > cells.shape[1] // 2
+    if repeats.any():
+        log.warning("%s: dropped %d repeats of the header", source, repeats.sum())
+    return cells[~repeats]

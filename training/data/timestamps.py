@@ -1,0 +1,137 @@
+"""Read a column of times, however they are spelled."""
+
+import re
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import InputError
+from ...core.times import DAY, EARLIEST, LATEST, SECOND
+from .options import DataOptions
+from .table import Table
+
+UNITS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 1e-3, "excel": DAY}
+EXCEL_EPOCH = 25569  # the number that a spreadsheet gives 1970-01-01
+PLAUSIBLE = (631_152_000 * SECOND, 4_102_444_800 * SECOND)  # 1990 to 2100: one unit fits at most
+
+_NUMBER = r"\d+([.,]\d+)?([eE]\+?\d+)?"
+_COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?"
+_SHORT_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
+_ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}
+_NAMED_MONTH = r"(?i)\d\d?[ -][a-z]{3,9}\.?,?[ -]\d{2,4}([ ,T]|$)|[a-z]{3,9}\.? \d\d?,? .*\d{4}"
+_ZONED = r"\d[T ].*\d ?([AP]M ?)?(Z|UTC|GMT|(UTC|GMT)?[-+]\d\d?(:?\d\d)?)$"
+_RESPELLINGS = {
+    r" (\d\d?)\.(\d\d)\.(\d\d)\b": r" \1:\2:\3",
+    r"(:\d\d),(\d+)": r"\1.\2",
+    r" ?(?:UTC|GMT)([-+])(\d)\b": r"\g<1>0\2",
+    r" ?(?:UTC|GMT)([-+])": r"\1",
+    r" ?(?:UTC|GMT)$": "Z",
+    r"\s+|\u202f": " ",
+}
+
+
+def read_times(
+    table: Table, cells: "pd.Series[str]", nodes: "pd.Series[str]", options: DataOptions
+) -> "pd.Series[pd.Timestamp]":
+    """The times in UTC, and NaT for cells that hold none."""
+    distinct = cells.dropna().drop_duplicates()  # a long table repeats each time for every node
+    numeric = distinct.head(100).str.fullmatch(_NUMBER).mean() > 0.5
+    compact = numeric and distinct.str.fullmatch(_COMPACT).all()
+    if options.time_format in UNITS or (numeric and not compact and not options.time_format):
+        moments = _from_numbers(table, distinct, options.time_format)
+        local = pd.Series(options.time_format == "excel", distinct.index)
+    else:
+        moments = _from_text(table, distinct, options)
+        local = ~distinct.str.contains(_ZONED.replace("(", "(?:")) if options.timezone else None
+    rows = pd.Index(distinct).get_indexer(pd.Index(cells))
+    times = pd.Series(moments.array.take(rows, allow_fill=True), cells.index)
+    if options.timezone and local is not None and len(local):
+        wall = local.to_numpy()[rows] & times.notna()
+        for _, clock in times[wall].groupby(nodes[wall]):
+            times[clock.index] = _to_utc(clock, ZoneInfo(options.timezone))
+    return times
+
+
+def _from_numbers(
+    table: Table, cells: "pd.Series[str]", unit: str | None
+) -> "pd.Series[pd.Timestamp]":
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
+    if unit is None:
+        typical, (low, high) = numbers.median(), PLAUSIBLE
+        fitting = (name for name in ("s", "ms", "us", "ns") if low < typical * UNITS[name] < high)
+        stated = re.search(r"[ _(\[]([mun]?s)[)\]]?$", str(cells.name))
+        unit = next(fitting, stated and stated[1])
+    if unit is None:
+        raise table.error(cells, f"has no clear unit. Give --time-format {'|'.join(UNITS)}.")
+    micros = (numbers - EXCEL_EPOCH * (unit == "excel")) * UNITS[unit]
+    micros = micros.round(-3 if unit == "excel" else 0)  # spreadsheets keep milliseconds
+    known = micros[micros.between(EARLIEST, LATEST)].astype(np.int64)
+    return known.astype("datetime64[us]").reindex(cells.index)
+
+
+def _from_text(
+    table: Table, cells: "pd.Series[str]", options: DataOptions
+) -> "pd.Series[pd.Timestamp]":
+    """Times with an offset come out in UTC, and the others as written."""
+    if options.time_format:
+        try:
+            return _parse(cells, options.time_format)
+        except (ValueError, re.error) as error:
+            raise InputError(f"--time-format {options.time_format!r}: {error}") from error
+    if (moments := _parse(cells, "ISO8601")).notna().all():
+        return moments
+    text = cells.str.replace(r"^(\d{8})(\d{2,6})$", r"\1T\2", regex=True)
+    for spelling, plain in _RESPELLINGS.items():
+        text = text.str.replace(spelling, plain, regex=True)
+    short = text.str.match(_SHORT_DATE)
+    orders = [options.date_order] if options.date_order else _possible_orders(text[short])
+    readings = {order: _in_order(text, order) for order in orders}
+    most = max(reading.count() for reading in readings.values())
+    best = {order: reading for order, reading in readings.items() if reading.count() == most}
+    # Read in the wrong order, a recording leaps by a month or a year at midnight.
+    unbroken = {order: reading for order, reading in best.items() if _is_unbroken(reading)}
+    first, *others = (best := unbroken or best).values()
+    for other in others:
+        if (differ := (first != other) & short & (first.notna() | other.notna())).any():
+            raise table.error(cells[differ], f"is ambiguous. Give --date-order {'|'.join(best)}.")
+    return first
+
+
+def _possible_orders(dates: "pd.Series[str]") -> list[str]:
+    if dates.str.match(r"\d+\.").all():  # no country writes dotted dates month first
+        return ["dmy"]
+    return list(_ORDERS) if dates.str.match(r"\d\d\D\d\d\D\d\d\b").all() else ["dmy", "mdy"]
+
+
+def _in_order(text: "pd.Series[str]", order: str) -> "pd.Series[pd.Timestamp]":
+    text = text.str.replace(_SHORT_DATE, _ORDERS[order], regex=True)
+    text = text.str.replace(r"^([7-9]\d-\d)", r"19\1", regex=True)
+    text = text.str.replace(r"^(\d\d-\d)", r"20\1", regex=True)
+    text = text.str.replace(r"^(\d{4})[/.](\d\d?)[/.]", r"\1-\2-", regex=True)
+    moments = _parse(text, "ISO8601")
+    for spelling in "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M:%S.%f %p":
+        moments = moments.fillna(_parse(text[moments.isna()], spelling))
+    # The lenient parser swaps day and month and invents what is absent, so it sees only these.
+    named = text[moments.isna()]
+    return moments.fillna(_parse(named[named.str.count(_NAMED_MONTH) > 0], "mixed"))
+
+
+def _parse(text: "pd.Series[str]", spelling: str) -> "pd.Series[pd.Timestamp]":
+    moments = pd.to_datetime(text, format=spelling, errors="coerce", utc=True)
+    return moments.dt.tz_localize(None).dt.as_unit("us")
+
+
+def _is_unbroken(moments: "pd.Series[pd.Timestamp]") -> bool:
+    return bool(moments.sort_values().diff().max() < pd.Timedelta(days=1))
+
+
+def _to_utc(clock: "pd.Series[pd.Timestamp]", zone: ZoneInfo) -> "pd.Series[pd.Timestamp]":
+    """One node's wall-clock times. The order of rows tells apart an hour that came twice."""
+    if clock.iloc[0] > clock.iloc[-1]:
+        clock = clock.iloc[::-1]
+    try:
+        zoned = clock.dt.tz_localize(zone, ambiguous="infer", nonexistent="NaT")
+    except ValueError:
+        zoned = clock.dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+    return zoned.dt.tz_convert(None)
