@@ -1,0 +1,128 @@
+"""A bundle: one zip file with a manifest, ONNX graphs and plain arrays.
+
+It is read in memory and never unpacked, and nothing in it is a pickle.
+"""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping
+from hashlib import sha256
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from .arrays import Floats
+from .errors import InputError
+from .files import write_atomically
+from .manifest import FORMAT, Manifest
+from .runtime import Model
+
+MANIFEST = "manifest.json"
+PREDICTOR = "predictor.onnx"
+AGNN = "agnn.onnx"
+FAULT_GTN = "fault-gtn.onnx"
+STATE_GTN = "state-gtn.onnx"
+SIGNALS = "signals.npy"  # (2, signals): centre and scale
+SPREADS = "spreads.npy"  # (views, series): how far each series strays in health
+BASELINES = "baselines.npy"  # (series,): its mean in training
+
+MAX_BYTES = 1 << 30  # unpacked; 1,000 nodes take about a twentieth of this
+
+
+def encoder_file(position: int) -> str:
+    return f"nodes/{position}/encoder.onnx"
+
+
+def window_file(position: int) -> str:
+    return f"nodes/{position}/window.npy"
+
+
+def array_bytes(array: Floats) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class Bundle:
+    def __init__(self, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+        checksums = {name: sha256(files[name]).hexdigest() for name in sorted(files)}
+        self.manifest = msgspec.structs.replace(manifest, checksums=checksums)
+        self._files = dict(files)
+        self._text = msgspec.json.format(msgspec.json.encode(self.manifest))
+
+    @property
+    def id(self) -> str:
+        """A name that changes when any byte of the content does."""
+        return sha256(self._text).hexdigest()[:12]
+
+    def model(self, name: str) -> Model:
+        graph = self._file(name)
+        try:
+            return Model(graph)
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise InputError(f"onnxruntime cannot load the bundle's {name}: {error}") from error
+
+    def array(self, name: str) -> Floats:
+        return np.load(io.BytesIO(self._file(name)), allow_pickle=False)
+
+    def _file(self, name: str) -> bytes:
+        if name not in self._files:
+            raise InputError(f"the bundle lacks {name}")
+        return self._files[name]
+
+    def to_bytes(self) -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, content in [(MANIFEST, self._text), *sorted(self._files.items())]:
+                # A bare ZipInfo has a fixed date, so equal bundles are equal files.
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
+
+    def save(self, path: Path) -> None:
+        write_atomically(path, self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        try:
+            return cls.from_bytes(Path(path).read_bytes())
+        except OSError as error:
+            raise InputError(f"cannot read the bundle {path}: {error.strerror}") from error
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise InputError(f"the bundle unpacks to more than {MAX_BYTES:,} bytes")
+                text = archive.read(MANIFEST)
+                if (version := msgspec.json.decode(text, type=_Version).format) > FORMAT:
+                    raise InputError(
+                        f"the bundle has format {version}, and this oddmote reads up to {FORMAT}: "
+                        "upgrade oddmote"
+                    )
+                manifest = msgspec.json.decode(text, type=Manifest)
+                bundle = cls(manifest, {name: archive.read(name) for name in manifest.checksums})
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(f"not an oddmote bundle, or a damaged one ({error})") from error
+        for name, checksum in manifest.checksums.items():
+            if bundle.manifest.checksums[name] != checksum:
+                raise InputError(f"the bundle's {name} does not match its checksum")
+        # The id belongs to the text as written, whatever fields a later reader adds to it.
+        bundle._text = text
+        return bundle
+
+
+# What zipfile and msgspec raise between them on a file that is cut off or scrambled.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError)

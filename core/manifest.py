@@ -1,0 +1,79 @@
+"""What a bundle says about itself: its nodes, their channels, and every threshold."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from .errors import InputError, suggestion
+
+FORMAT = 1
+
+Positive = Annotated[int, Meta(gt=0)]
+
+LARGEST = 1e15  # no sensor reads this, so beyond it a value is out of any range
+
+
+class Channel(Struct, frozen=True):
+    name: str
+    unit: str = ""
+    low: float = -LARGEST
+    high: float = LARGEST
+    resolution: float = 0.0
+    typical: float = 0.0  # stands in for the channel until its first valid reading
+    stuck_after: Positive | None = None  # equal readings in a row; None if it may be flat
+    missing_after: Positive | None = None  # time without a value; None for the gateway's default
+
+
+class SphereSpec(Struct, frozen=True):
+    window: Positive
+    nu: Annotated[float, Meta(gt=0, le=1)]
+    gamma: Annotated[float, Meta(gt=0)]
+    threshold: float  # scores above it are alarms
+    reach: float  # how far from the origin the training points lay
+
+
+class NodeSpec(Struct, frozen=True):
+    name: str
+    channels: Annotated[tuple[Channel, ...], Meta(min_length=1)]
+    code_size: Positive
+    raw: bool  # whether its reports carry its readings
+    sphere: SphereSpec
+    offline_after: Positive | None = None
+    neighbours: tuple[int, ...] = ()  # positions in `Manifest.nodes`
+
+    @property
+    def signals(self) -> int:
+        """The gateway compares a node's channels where it gets them, and otherwise its code."""
+        return len(self.channels) if self.raw else self.code_size
+
+
+class WatchSpec(Struct, frozen=True):
+    views: tuple[tuple[Positive, Positive], ...]  # spans in ticks: the recent, the baseline
+    threshold: float
+    budget: float  # false incidents per node-week, which the threshold aims at
+
+
+class StatesSpec(Struct, frozen=True):
+    names: tuple[str, ...]
+    window: Positive  # ticks
+
+
+class Manifest(Struct, frozen=True):
+    format: int
+    period: Positive  # microseconds between readings, as are all times here
+    frame: Positive  # readings a frame
+    nodes: Annotated[tuple[NodeSpec, ...], Meta(min_length=1)]
+    watch: WatchSpec
+    faults: tuple[str, ...] = ()  # the classes of the fault GTN
+    states: StatesSpec | None = None
+    checksums: dict[str, str] = {}  # SHA-256 of every other file
+
+    @property
+    def tick(self) -> int:
+        return self.period * self.frame
+
+    def position(self, node: str) -> int:
+        names = [spec.name for spec in self.nodes]
+        if node not in names:
+            raise InputError(f"the bundle has no node {node!r}. {suggestion(node, names)}")
+        return names.index(node)

@@ -1,0 +1,172 @@
+"""What travels over MQTT, and the checks that a message must pass to be believed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal, Self, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from .errors import InputError
+from .reports import FLAG, MISFIT, Health, Records, Reports, frame_record, reading_record
+from .times import EARLIEST, LATEST
+
+MAX_MESSAGE = 8 << 20  # bytes; nodes aim at 256 KiB, but never split one frame
+MAX_CHANNELS = 4096
+MAX_CODE = 256
+
+Count = Annotated[int, Meta(ge=0, le=1 << 62)]
+Name = Annotated[str, Meta(max_length=256)]
+
+T = TypeVar("T")
+
+
+class _Wire(Struct, array_like=True):
+    boot: Count
+    first: Count
+    bundle: Annotated[str, Meta(max_length=64)]
+    period: Annotated[int, Meta(ge=0, le=LATEST)]
+    code_size: Annotated[int, Meta(ge=0, le=MAX_CODE)]
+    channels: Annotated[tuple[Name, ...], Meta(max_length=MAX_CHANNELS)]
+    frames: bytes
+    flags: bytes
+    misfits: bytes
+    readings: bytes
+
+
+_read_wire = msgspec.msgpack.Decoder(_Wire).decode
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Reports numbered `first`, `first + 1` … within one run of a node, its `boot`."""
+
+    boot: int
+    first: int
+    reports: Reports
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.reports)
+
+    def since(self, number: int) -> Self:
+        """The part from this number on."""
+        if number <= self.first:
+            return self
+        rest = self.reports.between(number - self.first, len(self.reports))
+        return type(self)(self.boot, number, rest)
+
+    def encode(self) -> bytes:
+        reports = self.reports
+        tables = (reports.frames, reports.flags, reports.misfits, reports.readings)
+        wire = _Wire(
+            self.boot,
+            self.first,
+            reports.bundle,
+            reports.period,
+            reports.frames["code"].shape[1],
+            reports.channels if len(reports.readings) or not reports.bundle else (),
+            *(table.tobytes() for table in tables),
+        )
+        return msgspec.msgpack.encode(wire)
+
+    @classmethod
+    def decode(cls, payload: bytes) -> Self:
+        _check_size(payload)
+        try:
+            wire = _read_wire(payload)
+            reports = Reports(
+                wire.bundle,
+                wire.period,
+                wire.channels,
+                np.frombuffer(wire.frames, frame_record(wire.code_size)),
+                np.frombuffer(wire.flags, FLAG),
+                np.frombuffer(wire.misfits, MISFIT),
+                np.frombuffer(wire.readings, reading_record(len(wire.channels))),
+            )
+            _check_reports(reports)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not a batch of reports: {error}") from error
+        return cls(wire.boot, wire.first, reports)
+
+
+def _check_size(payload: bytes) -> None:
+    if len(payload) > MAX_MESSAGE:
+        raise InputError(f"a message of {len(payload):,} bytes is over the {MAX_MESSAGE:,} allowed")
+
+
+def _check_reports(reports: Reports) -> None:
+    def outside(table: Records, field: str, low: int, high: int) -> bool:
+        column = table[field]
+        return len(table) > 0 and not low <= column.min() <= column.max() <= high
+
+    frames, flags = reports.frames, reports.flags
+    if not len(frames):
+        raise ValueError("it is empty")
+    if any(outside(table, "time", EARLIEST, LATEST) for table in (frames, reports.readings)):
+        raise ValueError("a time is outside the years 1 to 9999")
+    details = (flags, reports.misfits, reports.readings)
+    if any(outside(table, "row", 0, len(frames) - 1) for table in details):
+        raise ValueError("a record belongs to no frame")
+    if outside(flags, "health", Health.MISSING, Health.OUT_OF_RANGE):
+        raise ValueError("a health flag is unknown")
+    if not reports.bundle and outside(flags, "channel", 0, len(reports.channels) - 1):
+        raise ValueError("a health flag belongs to no channel")
+    numbers = (frames["score"], frames["residual"], frames["code"])
+    if reports.bundle and not all(np.isfinite(column).all() for column in numbers):
+        raise ValueError("a score or a code is not finite")
+
+
+class Ack(Struct, frozen=True):
+    """The gateway has committed every report of `boot` before the number `end`."""
+
+    boot: Count
+    end: Count
+
+
+class NodeStatus(Struct, frozen=True):
+    """A node's heartbeat."""
+
+    state: Literal["ok", "learning", "stopped"]
+    bundle: Name = ""
+    backlog: Count = 0  # reports not yet acknowledged
+
+
+class GatewayStatus(Struct, frozen=True):
+    state: Literal["online", "offline"]
+    bundle: Name = ""
+
+
+class Evidence(Struct, frozen=True):
+    """One thing that was wrong, as it was when it was noticed."""
+
+    node: str
+    channel: str | None
+    since: datetime
+    actual: float | None = None
+    expected: float | None = None
+    unit: str = ""
+
+
+class Incident(Struct, frozen=True):
+    id: str
+    opened: datetime
+    closed: datetime | None
+    nodes: tuple[str, ...]  # most to blame first
+    channels: tuple[str, ...]
+    scope: Literal["sensor", "event"]
+    kind: str
+    confidence: float | None = None  # the GTN's, where it gave the kind
+    evidence: tuple[Evidence, ...] = ()
+
+
+to_json = msgspec.json.encode
+
+
+def from_json(payload: bytes, shape: type[T]) -> T:
+    _check_size(payload)
+    try:
+        return msgspec.json.decode(payload, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not a valid {shape.__name__} message: {error}") from error

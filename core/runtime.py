@@ -1,0 +1,27 @@
+"""ONNX models, run quietly on one thread. Nothing else imports onnxruntime."""
+
+import os
+from typing import Any, cast
+
+from numpy.typing import NDArray
+
+# onnxruntime reads this while it is imported; its API call to the same end comes too late.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+
+
+class Model:
+    """An ONNX graph with one input, whose first axis counts cases."""
+
+    def __init__(self, graph: bytes) -> None:
+        options = cast(Any, onnxruntime).SessionOptions()
+        # Idle pool threads spin, which costs most of a core.
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        self._session: Any = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._input: str = self._session.get_inputs()[0].name
+        self._outputs: list[str] = [output.name for output in self._session.get_outputs()]
+
+    def __call__(self, cases: NDArray[Any]) -> list[NDArray[Any]]:
+        return self._session.run(self._outputs, {self._input: cases})

@@ -1,0 +1,88 @@
+"""One node's model: health checks, the DBN encoder in onnxruntime, and the guarded sphere."""
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.arrays import Flags, Floats
+from ..core.bundle import Bundle, encoder_file, window_file
+from ..core.errors import InputError
+from ..core.reports import Health
+from .guard import GuardedSphere, sphere_points
+from .health import HealthCheck
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the detector makes of one frame."""
+
+    score: float  # higher is more anomalous
+    alarm: bool  # whether the score is over the calibrated threshold
+    code: Floats
+    residual: float  # what the code leaves unexplained, in deviations from the usual
+    health: dict[str, Health]  # the channels that are not well
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The same for many frames. A frame's values are its readings, one after the other."""
+
+    score: Floats  # (frames,)
+    code: Floats  # (frames, code size)
+    residual: Floats  # (frames,)
+    health: Flags  # (frames, channels)
+    actual: Floats  # (frames, values)
+    expected: Floats  # (frames, values)
+    misfit: Floats  # (frames, values): actual − expected, whitened
+
+
+class Detector:
+    """Scores a node's readings in time order. `Detector.load(path, node="n1")` makes one."""
+
+    def __init__(self, bundle: Bundle, node: str) -> None:
+        position = bundle.manifest.position(node)
+        self.spec = bundle.manifest.nodes[position]
+        self.channels = [channel.name for channel in self.spec.channels]
+        self.frame = bundle.manifest.frame
+        self.threshold = self.spec.sphere.threshold
+        self._health = HealthCheck(self.spec.channels)
+        self._encode = bundle.model(encoder_file(position))
+        self._sphere = GuardedSphere(self.spec.sphere, bundle.array(window_file(position)))
+        self._waiting: list[Floats] = []
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], node: str) -> Self:
+        return cls(Bundle.load(path), node)
+
+    def step(self, values: ArrayLike) -> Verdict | None:
+        """Take one reading, in the order of `channels`, with NaN for a missing value.
+
+        Returns None until a frame is full.
+        """
+        reading = np.array(values, dtype=np.float64)
+        if reading.shape != (len(self.channels),):
+            raise InputError(
+                f"node {self.spec.name!r} has {len(self.channels)} channels, "
+                f"but the reading has the shape {reading.shape}"
+            )
+        self._waiting.append(reading)
+        if len(self._waiting) < self.frame:
+            return None
+        verdicts = self.run(np.array(self._waiting))
+        self._waiting.clear()
+        score, health = float(verdicts.score[0]), verdicts.health[0]
+        unwell = {self.channels[i]: Health(health[i]) for i in health.nonzero()[0].tolist()}
+        code, residual = verdicts.code[0], float(verdicts.residual[0])
+        return Verdict(score, score > self.threshold, code, residual, unwell)
+
+    def run(self, readings: Floats) -> Verdicts:
+        """Take the readings of one or more whole frames: (frames × frame, channels)."""
+        held, flags = self._health.run(readings)
+        frames = held.reshape(len(held) // self.frame, -1)
+        health = flags.reshape(len(frames), self.frame, -1).max(axis=1)
+        code, residual, expected, misfit = self._encode(frames)
+        score = self._sphere.run(sphere_points(code, residual), valid=~health.all(axis=1))
+        return Verdicts(score, code, residual, health, frames, expected, misfit)
