@@ -4,6 +4,7 @@ import logging
 import os
 import zlib
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import pooch
@@ -31,10 +32,11 @@ def download(archive: str) -> Path:
     return cache / name
 
 
-def _fetch_zip(url: str, scratch: str, owner: object) -> None:
-    """Pooch keeps `scratch` only if this returns, so a damaged archive never enters the cache."""
+def _fetch_zip(*request: Any, **_: Any) -> None:
+    """Pooch keeps its scratch file only if this returns, so damage never enters the cache."""
+    url, scratch, _owner = request
     log.info("Downloading %s", url)
-    pooch.HTTPDownloader(timeout=60, chunk_size=1 << 16)(url, scratch, owner)
+    pooch.HTTPDownloader(timeout=60, chunk_size=1 << 16)(*request)
     with ZipFile(scratch) as archive:
         if damaged := archive.testzip():
             raise BadZipFile(f"{damaged} is damaged")

@@ -34,20 +34,22 @@ def usual_width(rows: list[Row]) -> int:
 
 
 def find_header(rows: list[Row]) -> int | None:
-    """The first of the fullest rows of names. One that names a time beats one that does not."""
+    """The first row of names that names a time, is fullest and has no gap below, in that rank."""
     body = [row for row in rows if any(row)]
     body = body[len(body) // 2 :]
     uses = Counter(column for row in body for column, cell in enumerate(row) if cell)
     used = [column for column, count in uses.items() if 2 * count > len(body)]
 
-    def merit(index: int) -> tuple[bool, int]:
-        return any(map(is_time_name, rows[index])), sum(map(bool, rows[index]))
+    def merit(index: int) -> tuple[bool, int, bool]:
+        row, below = rows[index], rows[index + 1 : index + 2]
+        return any(map(is_time_name, row)), sum(map(bool, row)), any(map(any, below))
 
     def could_be(row: Row) -> bool:
         names = [cell for cell in row if cell]
         return (
             len(row) > max(used, default=0)
             and 2 * len(names) >= max(len(used), 1)
+            and any(map(str.isalpha, "".join(names)))
             and not any(re.match(DATE, name) for name in names)
             and (any(map(is_time_name, names)) or not any(map(_NUMBER.fullmatch, names)))
         )

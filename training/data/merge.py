@@ -58,16 +58,17 @@ def _in_time_order(parts: list[Part], period: int | None) -> tuple[pd.DataFrame,
 
 def _track(node: str, facts: pd.DataFrame, values: pd.DataFrame, options: DataOptions) -> Track:
     times = facts["time"].to_numpy(np.int64)
-    truth = facts["truth"].eq(True) if "truth" in facts else None
-    if repeats := int((np.diff(times) == 0).sum()):
+    starts = np.flatnonzero(np.append(True, np.diff(times) > 0))
+    if repeats := len(times) - len(starts):
         if options.repeats is None:
             _check_agreement(node, times, values)
         log.warning("Node %r: merged %d rows that repeat a time", node, repeats)
-        values = values.groupby(times).agg(options.repeats or "first")
-        truth = None if truth is None else truth.groupby(times).any()
-        times = np.unique(times)
-    marks = None if truth is None else truth.to_numpy(bool, copy=True)
-    return Track(tuple(values.columns), times.copy(), np.array(values, float, order="C"), marks)
+        how = options.repeats or "first"
+        values = values.set_axis(times).groupby(level=0).transform(how).iloc[starts]
+    truth = None
+    if "truth" in facts:
+        truth = np.logical_or.reduceat(facts["truth"].to_numpy(bool, na_value=False), starts)
+    return Track(tuple(values.columns), times[starts], np.array(values, float, order="C"), truth)
 
 
 def _check_agreement(node: str, times: Ints, values: pd.DataFrame) -> None:

@@ -45,7 +45,7 @@ def read_numbers(table: Table, names: list[str], options: DataOptions) -> pd.Dat
         else:
             values = column.reindex(cells.index).to_numpy(float, na_value=np.nan)
             columns[name] = np.where(np.isin(values, markers), np.nan, values)
-    return pd.DataFrame(columns, index=cells.index)
+    return pd.DataFrame(columns, index=cells.index, copy=False)
 
 
 def _marker_values(markers: tuple[str, ...]) -> list[float]:
@@ -64,7 +64,7 @@ def _spelled_plainly(cells: "pd.Series[str]", missing: tuple[str, ...]) -> "pd.S
         return cells
     if cells.iloc[0].lower() in SWITCHES:
         return cells.str.lower().replace(SWITCHES)
-    unit = re.fullmatch(r"[-+]?[\d.,]+( ?[%°].*| [^\W\d].*)", cells.iloc[0])
+    unit = re.fullmatch(r"[-+]?[\d.,]+( ?[%°]\w{0,2}| [^\W\d]\S{0,4})", cells.iloc[0])
     return cells.str.removesuffix(unit[1]) if unit else cells
 
 
@@ -74,11 +74,21 @@ def _decimal_mark(table: Table, columns: list["pd.Series[str]"]) -> str:
     commas = [cells[_fits(cells, ".") | _fits(cells, ",")] for cells in commas]
     if not any(len(cells) for cells in commas):
         return "."
-    for mark, other in ",.", ".,":
-        if any((_fits(cells, mark) & ~_fits(cells, other)).any() for cells in columns):
-            return mark
-    doubtful = next(cells for cells in commas if len(cells))
-    raise table.error(doubtful, "may be a fraction or thousands. Give --decimal , or --decimal .")
+
+    def proven(mark: str, other: str) -> bool:
+        return any((_fits(cells, mark) & ~_fits(cells, other)).any() for cells in columns)
+
+    if proven(",", "."):
+        # One stray 2,5 must not make a thousand times more of every 1.234.
+        if any(cells.str.contains(".", regex=False).any() for cells in commas):
+            return ","
+        doubts = [cells[cells.str.fullmatch(r"[-+]?\d+\.\d{3}")] for cells in columns]
+    else:
+        doubts = [] if proven(".", ",") else commas
+    for cells in doubts:
+        if len(cells):
+            raise table.error(cells, "may be a fraction or thousands. Give --decimal ',' or '.'.")
+    return "," if doubts else "."
 
 
 def _fits(cells: "pd.Series[str]", mark: str) -> "pd.Series[bool]":

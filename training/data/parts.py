@@ -37,8 +37,9 @@ def split_table(table: Table, options: DataOptions) -> list[Part]:
         for name in (options.node_column or "node", options.label, options.truth)
     )
     node = None if node in ignored else node
-    taken = [*ignored, node, label, truth, *_find(cells, NEVER_CHANNELS)]
-    time = _time_columns(table, [name for name in cells if name not in taken], options)
+    marks = [name for name in cells.columns if name.casefold() in NEVER_CHANNELS]
+    taken = [*ignored, *marks, node, label, truth]
+    time = _time_columns(table, [name for name in cells.columns if name not in taken], options)
     channels = [name for name in cells.columns if name not in (*taken, *time)]
     homes = _wide_columns(table, channels, options.wide) if options.wide else None
     if homes and node:
@@ -50,9 +51,11 @@ def split_table(table: Table, options: DataOptions) -> list[Part]:
         text = _joined(cells[time])
         facts["time"] = read_times(table, text, nodes, options)
         table = _without(table, text[facts["time"].isna()], _no_time(options), options)
+    elif empty := cells.index[-1] - cells.index[0] + 1 - len(cells):
+        log.warning("%s: %d empty rows do not count as periods", table.source, empty)
     if node:
-        unnamed = table.cells[node]
-        table = _without(table, unnamed[unnamed.isna()], "names no node.", options)
+        nodes = table.cells[node]
+        table = _without(table, nodes[nodes.isna()], "names no node.", options)
     facts = facts.loc[table.cells.index]
     if label:
         facts["label"] = table.cells[label]
@@ -76,7 +79,7 @@ def _find(cells: pd.DataFrame, names: Iterable[str | None]) -> list[str]:
     found: list[str] = []
     for name in filter(None, names):
         alike = [column for column in cells.columns if column.casefold() == name.casefold()]
-        found += [name] if name in alike and name not in NEVER_CHANNELS else alike
+        found += [name] if name in alike else alike
     return found
 
 
@@ -102,7 +105,7 @@ def _time_columns(table: Table, free: list[str], options: DataOptions) -> list[s
     if len(candidates) > 1:
         raise InputError(
             f"{table.source}: the time could be in any of {', '.join(map(repr, candidates))}. "
-            "Pick one with --time-column."
+            "Pick one with --time-column, and --ignore any that is no channel."
         )
     if not candidates and not options.period:
         raise InputError(
@@ -128,10 +131,11 @@ def _without(table: Table, bad: "pd.Series[str]", problem: str, options: DataOpt
     """Drop the rows of the `bad` cells. Only notes and units go without the user's consent."""
     if bad.empty:
         return table
-    rest = table.cells.loc[bad.index].drop(columns=[bad.name], errors="ignore").astype(str)
-    has_numbers = rest.apply(lambda cells: cells.str.match(r"[-+]?[.,]?\d")).any(axis="columns")
     if len(bad) == len(table.cells):
         raise table.error(bad, problem)
+    rest = table.cells.loc[bad.index].drop(columns=[bad.name], errors="ignore").astype(str)
+    numbers = pd.DataFrame({name: rest[name].str.match(r"[-+]?[.,]?\d") for name in rest.columns})
+    has_numbers = numbers.any(axis="columns").reindex(bad.index, fill_value=False)
     if has_numbers.any() and not options.skip_bad_rows:
         raise table.error(bad[has_numbers], f"{problem} --skip-bad-rows drops such rows.")
     message = "%s: dropped %d rows with no usable %r, the first on line %d"

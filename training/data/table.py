@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 from python_calamine import CalamineError
@@ -81,31 +82,30 @@ def _delimited(data: bytes, encoding: str, delimiters: str, options: DataOptions
     head = list(islice(TextIOWrapper(BytesIO(data), encoding), HEAD))
     delimiter, rows, header = _layout(head, delimiters)
     names = rows[header]
-    width = max(map(len, rows[header:]))
-    text = [names.index(name) for name in text_columns(names, options)]
+    positions = [str(position) for position in range(max(map(len, rows[header:])))]
     # Where rows are counted to make times, a row of NaN must stay distinct from an empty line.
-    blanks = BLANKS[:1] if options.period else BLANKS
+    blanks = [""] if options.period else list(BLANKS)
 
-    def read(text: list[int] | range) -> pd.DataFrame:
+    def read(text: list[str]) -> pd.DataFrame:
         return pd.read_csv(
             BytesIO(data),
             encoding=encoding,
             sep=r"\s+" if delimiter == " " else delimiter,
             skiprows=header + 1,
-            names=range(width),
+            names=positions,
             dtype=dict.fromkeys(text, str),
-            na_values={column: [""] if column in text else blanks for column in range(width)},
+            na_values={column: [""] if column in text else blanks for column in positions},
             keep_default_na=False,
             skip_blank_lines=False,  # so that rows keep their line numbers
             skipinitialspace=delimiter != "\t",
             low_memory=False,
         )
 
-    cells = read(text)
+    cells = read([positions[names.index(name)] for name in text_columns(names, options)])
     # Beside 2,5 the cell 1.234 is no fraction, so nothing may be taken for a number yet.
-    words = (column for _, column in cells.select_dtypes("str").items())
-    if options.decimal == "," or any(_has_comma_numbers(column) for column in words):
-        cells = read(range(width))
+    words = (cells[column] for column in positions if cells[column].dtype == "str")
+    if options.decimal == "," or any(map(_has_comma_numbers, words)):
+        cells = read(positions)
     cells.index += header + 2
     if len(long := cells.iloc[:, len(names) :].dropna(how="all")):
         raise InputError(f"line {long.index[0]} has more cells than the header has names.")
@@ -113,17 +113,21 @@ def _delimited(data: bytes, encoding: str, delimiters: str, options: DataOptions
 
 
 def _has_comma_numbers(column: "pd.Series[str]") -> bool:
-    return bool(column.str.match(r"\W*\d[\d. ]*,\d").any())
+    commas = column[column.str.contains(",", regex=False)]
+    return bool(commas.str.match(r"\W*\d[\d. ]*,\d").any())
 
 
 def _layout(head: list[str], delimiters: str) -> tuple[str, list[Row], int]:
     """The delimiter, the rows that it splits `head` into, and the index of the header."""
     splits = {delimiter: _split(head, delimiter) for delimiter in delimiters}
     splitting = [delimiter for delimiter, rows in splits.items() if usual_width(rows) > 1]
-    for delimiter in (*splitting, delimiters[0]):  # a lone column has no delimiter to find
+    for delimiter in splitting:
         if (header := find_header(splits[delimiter])) is not None:
             return delimiter, splits[delimiter], header
-    raise InputError("found no header. A row above the data must name every column.")
+    rows = splits[delimiters[0]]  # a lone column has no delimiter to find
+    if (header := find_header(rows)) is not None and not re.search("[;|,]", rows[header][0]):
+        return delimiters[0], rows, header
+    raise InputError("found no header: a row above the data with a name for each of its cells.")
 
 
 def _split(lines: list[str], delimiter: str) -> list[Row]:
@@ -137,24 +141,31 @@ def _tidy(cells: pd.DataFrame, source: str) -> pd.DataFrame:
     """Strip the text, and drop unnamed columns, empty rows and repeats of the header."""
     columns: dict[str, pd.Series[str]] = {}
     counts = Counter(cells.columns)
-    for position, (name, column) in enumerate(zip(cells.columns, cells.items(), strict=True), 1):
-        values = column[1]
+    for position, name in enumerate(cells.columns, 1):
+        values = cells.iloc[:, position - 1]
         if not is_numeric_dtype(values):
             values = values.astype(str).str.strip()
-            values = values.mask(values == "")
+            if (blank := values == "").any():
+                values = values.mask(blank)
         # An unnamed column of text may hold the times: pandas writes its index so.
         if re.fullmatch(r"|Unnamed: \d+", name):
-            if not is_numeric_dtype(values):
-                columns[f"column {position}"] = values
-            elif values.notna().any():
+            if values.isna().all():
+                continue
+            if is_numeric_dtype(values):
                 log.warning("%s: dropped column %d, which has no name", source, position)
+            else:
+                columns[f"column {position}"] = values
         elif counts[name] > 1:
             raise InputError(f"{source}: {counts[name]} columns are called {name!r}. Rename them.")
         else:
             columns[name] = values
-    cells = pd.DataFrame(columns).dropna(how="all")
-    names = cells.select_dtypes("str")
-    repeats = (names == list(names.columns)).sum(axis="columns") > cells.shape[1] // 2
+    cells = pd.DataFrame(columns, copy=False).dropna(how="all")
+    words = [name for name in cells.columns if cells[name].dtype == "str"]
+    echoes = np.zeros(len(cells), int)
+    for name in words:
+        echoes += (cells[name] == name).to_numpy()
+    repeats = echoes > cells.shape[1] // 2
     if repeats.any():
         log.warning("%s: dropped %d repeats of the header", source, repeats.sum())
-    return cells[~repeats]
+        return cells[~repeats]
+    return cells

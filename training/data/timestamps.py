@@ -20,7 +20,7 @@ _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?"
 _SHORT_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
 _ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}
 _NAMED_MONTH = r"(?i)\d\d?[ -][a-z]{3,9}\.?,?[ -]\d{2,4}([ ,T]|$)|[a-z]{3,9}\.? \d\d?,? .*\d{4}"
-_ZONED = r"\d[T ].*\d ?([AP]M ?)?(Z|UTC|GMT|(UTC|GMT)?[-+]\d\d?(:?\d\d)?)$"
+_ZONED = r"\d[T ].*\d ?(?:[AP]M ?)?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
 _RESPELLINGS = {
     r" (\d\d?)\.(\d\d)\.(\d\d)\b": r" \1:\2:\3",
     r"(:\d\d),(\d+)": r"\1.\2",
@@ -35,22 +35,28 @@ def read_times(
     table: Table, cells: "pd.Series[str]", nodes: "pd.Series[str]", options: DataOptions
 ) -> "pd.Series[pd.Timestamp]":
     """The times in UTC, and NaT for cells that hold none."""
-    distinct = cells.dropna().drop_duplicates()  # a long table repeats each time for every node
-    numeric = distinct.head(100).str.fullmatch(_NUMBER).mean() > 0.5
-    compact = numeric and distinct.str.fullmatch(_COMPACT).all()
-    if options.time_format in UNITS or (numeric and not compact and not options.time_format):
-        moments = _from_numbers(table, distinct, options.time_format)
-        local = pd.Series(options.time_format == "excel", distinct.index)
+    codes, _ = pd.factorize(cells, use_na_sentinel=False)  # nodes share their times
+    distinct = cells[~pd.Series(codes).duplicated().to_numpy()]
+    spelling = options.time_format
+    if spelling in UNITS or (spelling is None and _are_counts(distinct.dropna())):
+        moments = _from_numbers(table, distinct, spelling)
+        local = spelling == "excel"
     else:
         moments = _from_text(table, distinct, options)
-        local = ~distinct.str.contains(_ZONED.replace("(", "(?:")) if options.timezone else None
-    rows = pd.Index(distinct).get_indexer(pd.Index(cells))
-    times = pd.Series(moments.array.take(rows, allow_fill=True), cells.index)
-    if options.timezone and local is not None and len(local):
-        wall = local.to_numpy()[rows] & times.notna()
+        local = "%z" not in spelling.lower() if spelling else None
+    printable = moments.astype(np.int64).between(EARLIEST, LATEST)
+    times = moments.where(printable).iloc[codes].set_axis(cells.index)
+    if options.timezone:
+        wall = times.notna() & (~cells.str.contains(_ZONED) if local is None else local)
         for _, clock in times[wall].groupby(nodes[wall]):
-            times[clock.index] = _to_utc(clock, ZoneInfo(options.timezone))
+            times.loc[clock.index] = _to_utc(clock, ZoneInfo(options.timezone))
     return times
+
+
+def _are_counts(cells: "pd.Series[str]") -> bool:
+    """Whether the cells count from an epoch. 202701021000 is a number too, but spells a date."""
+    numeric = cells.head(100).str.fullmatch(_NUMBER).mean() > 0.5
+    return bool(numeric and not cells.str.fullmatch(_COMPACT).all())
 
 
 def _from_numbers(
@@ -118,6 +124,7 @@ def _in_order(text: "pd.Series[str]", order: str) -> "pd.Series[pd.Timestamp]":
 
 
 def _parse(text: "pd.Series[str]", spelling: str) -> "pd.Series[pd.Timestamp]":
+    text = text.mask(text.isin(["now", "today"]))  # pandas would look at the clock
     moments = pd.to_datetime(text, format=spelling, errors="coerce", utc=True)
     return moments.dt.tz_localize(None).dt.as_unit("us")
 
