@@ -19,6 +19,7 @@ class Channel(Struct, frozen=True):
     low: float = -LARGEST
     high: float = LARGEST
     resolution: float = 0.0
+    deviation: float = 0.0  # its standard deviation in training
     typical: float = 0.0  # stands in for the channel until its first valid reading
     stuck_after: Positive | None = None  # equal readings in a row; None if it may be flat
     missing_after: Positive | None = None  # time without a value; None for the gateway's default

@@ -1,0 +1,31 @@
+"""A bundle in the making. Each stage of training runs on the graphs of the stages before it."""
+
+from torch import Tensor
+
+from ..core.arrays import Floats
+from ..core.bundle import Bundle, array_bytes
+from ..core.manifest import Manifest
+from .graphs import Exportable, Exporter
+
+EXAMPLES = 32  # real inputs on which each graph is checked
+
+
+class Draft:
+    def __init__(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        self.modules: dict[str, tuple[Exportable, Tensor]] = {}
+        self.arrays: dict[str, Floats] = {}
+        self._files: dict[str, bytes] = {}
+        self._export = Exporter()
+
+    def add_module(self, name: str, module: Exportable, inputs: Tensor) -> None:
+        examples = inputs[:: max(1, len(inputs) // EXAMPLES)][:EXAMPLES].clone()
+        self._files[name] = self._export(name, module, examples)
+        self.modules[name] = module, examples
+
+    def add_array(self, name: str, array: Floats) -> None:
+        self.arrays[name] = array.copy(order="C")
+        self._files[name] = array_bytes(self.arrays[name])
+
+    def bundle(self) -> Bundle:
+        return Bundle(self.manifest, self._files)

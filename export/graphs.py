@@ -1,0 +1,93 @@
+"""One torch module to one ONNX graph, checked against the module."""
+
+import logging
+import warnings
+from collections.abc import Generator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..core.errors import OddmoteError
+from ..core.runtime import Model
+
+# Pinned, since onnx's defaults run ahead of what onnxruntime accepts.
+OPSET, IR_VERSION = 18, 9
+TOLERANCE = 1e-4  # absolute and relative
+
+
+class Exportable(nn.Module):
+    """A module with one input, whose first axis counts cases.
+
+    `sizes` are its constructor's arguments. With its state they say all there is to it.
+    """
+
+    outputs: ClassVar[tuple[str, ...]]
+
+    def __init__(self, **sizes: int) -> None:
+        super().__init__()
+        self.sizes = sizes
+
+
+class Exporter:
+    """Tracing takes seconds, so modules of one shape share a trace and only swap weights."""
+
+    def __init__(self) -> None:
+        self._traces: dict[str, Any] = {}
+
+    def __call__(self, name: str, module: Exportable, examples: Tensor) -> bytes:
+        shape = f"{type(module).__name__} {module.sizes}"
+        with _quiet():
+            if shape not in self._traces:
+                self._traces[shape] = torch.onnx.export(
+                    module.eval(),
+                    (examples[[0, 0, 0]],),
+                    input_names=["input"],
+                    output_names=module.outputs,
+                    dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+                    opset_version=OPSET,
+                    optimize=False,  # it would fold weights together; onnxruntime does so later
+                    verbose=False,
+                )
+            program = self._traces[shape]
+            program.apply_weights(module.state_dict())
+        proto = program.model_proto
+        proto.ir_version = IR_VERSION
+        graph = proto.graph
+        # The exporter's notes hold stack traces, with the paths of the training machine.
+        for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+            part.ClearField("metadata_props")
+        graph.ClearField("value_info")
+        content = proto.SerializeToString()
+        check_parity(name, module, content, examples)
+        return content
+
+
+def check_parity(name: str, module: Exportable, graph: bytes, examples: Tensor) -> None:
+    model = Model(graph)
+    for cases in (examples, examples[:1]):
+        with torch.no_grad():
+            answer: Tensor | tuple[Tensor, ...] = module.eval()(cases)
+        answers = answer if isinstance(answer, tuple) else (answer,)
+        for output, want, got in zip(module.outputs, answers, model(cases.numpy()), strict=True):
+            if not np.allclose(got, want.numpy(), rtol=TOLERANCE, atol=TOLERANCE):
+                gap = np.abs(got - want.numpy()).max()
+                raise OddmoteError(
+                    f"onnxruntime and torch disagree on the {output} of {name} by {gap:.2g}, "
+                    "so no bundle was written"
+                )
+
+
+@contextmanager
+def _quiet() -> Generator[None]:
+    """The exporter warns of its own internals, which a user can do nothing about."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

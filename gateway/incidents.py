@@ -1,0 +1,126 @@
+"""Turns symptoms into incidents: one for each fault, from its first symptom to its recovery."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from ..core.messages import Evidence, Incident
+from ..core.times import to_datetime
+from .checks import OFFLINE
+from .symptoms import UNKNOWN, Diagnosis, Onset, Recovery, Symptom
+
+HOLD = 30  # ticks without a symptom before an incident closes, so that a fault may flicker
+GATHER = 10  # ticks within which other nodes' symptoms have the same cause
+MAX_EVIDENCE = 64  # channels listed in one incident
+
+
+@dataclass
+class Case:
+    """An open incident, with what is needed to carry it on."""
+
+    incident: Incident
+    lead: str  # the symptom whose diagnosis names it
+    grown: int  # when a node last joined it
+    shared: bool
+    checked: bool  # a health check gave its kind, which no model overrules
+    symptoms: dict[str, str] = field(default_factory=dict[str, str])  # those open, to their nodes
+    quiet_since: int = 0
+
+
+class Ledger:
+    def __init__(self, cases: list[Case], tick: int) -> None:
+        self._cases, self._tick = cases, tick
+        self._changed: dict[str, Incident] = {}
+
+    def run(self, symptoms: Iterable[Symptom], now: int) -> dict[str, Incident]:
+        """Take the symptoms up to the time `now`, and return the incidents that changed."""
+        for symptom in sorted(symptoms, key=lambda symptom: symptom.time):
+            self._close_quiet(symptom.time - 1)
+            match symptom:
+                case Onset():
+                    self._onset(symptom)
+                case Diagnosis():
+                    self._diagnosis(symptom)
+                case Recovery():
+                    self._recovery(symptom)
+        self._close_quiet(now)
+        changed, self._changed = self._changed, {}
+        return changed
+
+    def _onset(self, onset: Onset) -> None:
+        node = onset.evidence.node
+        case = self._case_for(onset) or self._open(onset)
+        if onset.key == case.lead and onset.time > case.grown and case.incident.kind != UNKNOWN:
+            case.lead = ""  # a fault that flickers keeps the name of its first appearance
+        case.symptoms[onset.key] = node
+        incident = _with_evidence(case.incident, onset.evidence)
+        if node not in incident.nodes:
+            incident = replace(incident, nodes=(*incident.nodes, node), scope="event")
+            case.grown, case.shared = onset.time, case.shared or onset.shared
+        if onset.kind != UNKNOWN and not case.checked and incident.scope == "sensor":
+            incident, case.checked = replace(incident, kind=onset.kind, confidence=None), True
+        self._update(case, incident)
+
+    def _case_for(self, onset: Onset) -> Case | None:
+        offline = onset.kind == OFFLINE
+        cases = [case for case in self._cases if (case.incident.kind == OFFLINE) == offline]
+        for case in cases:
+            if onset.evidence.node in case.incident.nodes:
+                return case
+        for case in cases:
+            together = onset.time - case.grown <= GATHER * self._tick
+            if offline and together:
+                return case
+            # Two nodes that each stand out alone are two faults, however close in time.
+            if onset.kind == UNKNOWN and not case.checked:
+                spreading = onset.shared and case.incident.scope == "event"
+                if spreading or (together and (onset.shared or case.shared)):
+                    return case
+        return None
+
+    def _open(self, onset: Onset) -> Case:
+        node, opened = onset.evidence.node, to_datetime(onset.time)
+        # From the data alone, so that a backtest and a restarted gateway give the same id.
+        digest = sha256(f"{onset.time} {node} {onset.kind}".encode()).hexdigest()
+        name = f"{opened:%Y%m%dT%H%M%S}-{digest[:6]}"
+        incident = Incident(name, opened, None, (node,), (), "sensor", onset.kind)
+        self._cases.append(
+            Case(incident, onset.key, onset.time, onset.shared, onset.kind != UNKNOWN)
+        )
+        self._changed[name] = incident
+        return self._cases[-1]
+
+    def _diagnosis(self, diagnosis: Diagnosis) -> None:
+        for case in self._cases:
+            incident = case.incident
+            if diagnosis.evidence and diagnosis.key in case.symptoms and not incident.channels:
+                incident = _with_evidence(incident, diagnosis.evidence)
+            if diagnosis.key == case.lead and not case.checked:
+                incident = replace(incident, kind=diagnosis.kind, confidence=diagnosis.confidence)
+            self._update(case, incident)
+
+    def _recovery(self, recovery: Recovery) -> None:
+        for case in self._cases:
+            if case.symptoms.pop(recovery.key, None):
+                case.quiet_since = recovery.time
+
+    def _close_quiet(self, now: int) -> None:
+        for case in list(self._cases):
+            if not case.symptoms and now - case.quiet_since >= HOLD * self._tick:
+                self._cases.remove(case)
+                self._update(case, replace(case.incident, closed=to_datetime(case.quiet_since)))
+
+    def _update(self, case: Case, incident: Incident) -> None:
+        if incident != case.incident:
+            case.incident = self._changed[incident.id] = incident
+
+
+def _with_evidence(incident: Incident, new: Evidence) -> Incident:
+    known = any((old.node, old.channel) == (new.node, new.channel) for old in incident.evidence)
+    if known or len(incident.evidence) >= MAX_EVIDENCE:
+        return incident
+    evidence = (*incident.evidence, new)
+    channels = dict.fromkeys(item.channel for item in evidence if item.channel is not None)
+    return replace(incident, evidence=evidence, channels=tuple(channels))

@@ -1,0 +1,93 @@
+"""Where each node's numbers lie in the site-wide arrays, and how reports get there.
+
+A *signal* is a number that the gateway compares across nodes: a channel's mean over a frame
+or, for a node that sends no readings, one value of its code.
+"""
+
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints
+from ..core.manifest import Channel, Manifest
+from .alignment import Part
+
+
+@dataclass(frozen=True)
+class Ticks:
+    """Closed ticks as dense arrays, with NaN for what is missing or unhealthy."""
+
+    times: Ints  # (ticks,)
+    signals: Floats  # (ticks, signals), in the channels' own units
+    residuals: Floats  # (ticks, nodes)
+    scores: Floats  # (ticks, nodes)
+
+    def take(self, rows: slice | Ints) -> "Ticks":
+        return Ticks(self.times[rows], self.signals[rows], self.residuals[rows], self.scores[rows])
+
+    @staticmethod
+    def join(parts: "list[Ticks]") -> "Ticks":
+        columns = zip(*((p.times, p.signals, p.residuals, p.scores) for p in parts), strict=True)
+        return Ticks(*(np.concatenate(column) for column in columns))
+
+
+class Layout:
+    def __init__(self, manifest: Manifest) -> None:
+        self.specs, self._frame = manifest.nodes, manifest.frame
+        self.position = {spec.name: i for i, spec in enumerate(self.specs)}
+        widths = [spec.signals for spec in self.specs]
+        self.nodes, self.signals = len(widths), sum(widths)
+        self.columns = [slice(*ends) for ends in pairwise(accumulate(widths, initial=0))]
+        self.owner = np.repeat(np.arange(self.nodes), widths)  # (signals,)
+        # [i, j] is true when node j is one of those from which node i is predicted.
+        self.leans_on = np.zeros((self.nodes, self.nodes), np.bool_)
+        for i, spec in enumerate(self.specs):
+            self.leans_on[i, list(spec.neighbours)] = True
+        self.names = [
+            tuple(channel.name for channel in spec.channels)
+            if spec.raw
+            else tuple(f"code {i + 1}" for i in range(spec.code_size))
+            for spec in self.specs
+        ]
+
+    def channel(self, signal: int) -> Channel | None:
+        node = self.owner[signal]
+        spec = self.specs[node]
+        return spec.channels[signal - self.columns[node].start] if spec.raw else None
+
+    def fits(self, part: Part) -> bool:
+        """Whether reports that name this bundle have the shape that it gives their node."""
+        if (node := self.position.get(part.node)) is None:
+            return False
+        spec, reports = self.specs[node], part.reports
+        whole = reports.channels == self.names[node]
+        whole = whole and len(reports.readings) == len(reports) * self._frame
+        named = (table["channel"] for table in (reports.flags, reports.misfits) if len(table))
+        return (
+            reports.frames["code"].shape[1] == spec.code_size
+            and (whole or not spec.raw)
+            and all(channels.max() < len(spec.channels) for channels in named)
+        )
+
+    def gather(self, times: Ints, parts: list[Part]) -> Ticks:
+        signals = np.full((len(times), self.signals), np.nan)
+        residuals, scores = np.full((2, len(times), self.nodes), np.nan)
+        for part in parts:
+            node, reports = self.position[part.node], part.reports
+            raw, flags = self.specs[node].raw, reports.flags
+            own = signals[:, self.columns[node]]
+            if raw:
+                values = reports.readings["values"].reshape(len(reports), self._frame, -1)
+                with np.errstate(invalid="ignore", over="ignore"):  # such values are flagged
+                    own[part.rows] = values.mean(axis=1)
+            else:
+                own[part.rows] = reports.frames["code"]
+            residuals[part.rows, node] = reports.frames["residual"]
+            scores[part.rows, node] = reports.frames["score"]
+            if len(flags) and raw:
+                # The encoder saw a stand-in for the flagged value, so its verdict is void too.
+                unwell = part.rows[flags["row"]]
+                own[unwell, flags["channel"]] = np.nan
+                residuals[unwell, node] = scores[unwell, node] = np.nan
+        return Ticks(times, signals, residuals, scores)

@@ -1,0 +1,85 @@
+"""The two GTNs: one names a suspect's fault, and one names the state of the whole site."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..core.arrays import Floats, Ints, Singles, hold
+from ..core.bundle import FAULT_GTN, STATE_GTN, Bundle
+from ..core.manifest import StatesSpec
+from .symptoms import UNKNOWN
+
+# A step of the fault GTN covers 16 ticks long ago, then 4, and lately 1: it sees a slow drift
+# and the shape of a spike in one short sequence.
+_WIDTHS = np.repeat([16, 4, 1], [10, 10, 12])
+_STARTS = np.cumsum(_WIDTHS) - _WIDTHS
+HISTORY = int(_WIDTHS.sum())  # ticks
+LOOKS = (0, 8, 24)  # ticks after the blame; at first, a spike and an offset look alike
+SURE = 0.5  # the probability below which a fault is `unknown`
+CLIP = 8.0  # deviations that the state GTN tells apart
+
+
+def fault_windows(histories: Floats) -> Singles:
+    """A signal's surprise and level and its node's residual, (cases, 3, HISTORY), as GTN input.
+
+    Units drop out, so that one model serves every channel.
+    """
+    lines = histories.reshape(-1, HISTORY).T  # one a column
+    lines = hold(lines, np.full(lines.shape[1], np.nan))
+    lines = hold(lines[::-1], np.zeros(lines.shape[1]))[::-1]  # a young gateway has no past
+    lines = lines - np.median(lines[: HISTORY // 2], axis=0)
+    surprise, level, residual = lines.T.reshape(histories.shape).transpose(1, 0, 2)
+
+    def means(values: Floats) -> Floats:
+        return np.add.reduceat(values, _STARTS, axis=1) / _WIDTHS
+
+    def peaks(values: Floats) -> Floats:
+        return np.maximum.reduceat(np.abs(values), _STARTS, axis=1)
+
+    steps = np.abs(np.diff(level, axis=1, prepend=level[:, :1]))
+    size = np.abs(surprise).max(axis=1, keepdims=True) + 1e-9
+    usual_step = steps[:, : HISTORY // 2].mean(axis=1, keepdims=True) + 1e-3 * size
+    channels = [
+        means(surprise) / size,
+        peaks(surprise) / size,
+        np.arcsinh(means(level) / size),
+        np.arcsinh(means(steps) / usual_step) / 2,
+        means((steps == 0).astype(np.float64)),
+        np.arcsinh(means(residual)) / 2,
+    ]
+    return np.stack(channels, axis=1).astype(np.float32)
+
+
+def state_windows(features: Floats, window: int) -> Singles:
+    """Every run of `window` ticks: (ticks − window + 1, features, window), as a view."""
+    return sliding_window_view(features.clip(-CLIP, CLIP).astype(np.float32), window, axis=0)
+
+
+class FaultNamer:
+    def __init__(self, bundle: Bundle) -> None:
+        self._kinds, self._model = bundle.manifest.faults, bundle.model(FAULT_GTN)
+
+    def __call__(self, history: Floats) -> tuple[str, float]:
+        """The kind of fault in one history, and the model's confidence in it."""
+        (chances,) = self._model(fault_windows(history[None]))[0]
+        best = int(chances.argmax())
+        return self._kinds[best] if chances[best] >= SURE else UNKNOWN, round(
+            float(chances[best]), 2
+        )
+
+
+class StateNamer:
+    def __init__(self, bundle: Bundle, spec: StatesSpec) -> None:
+        self.window, self._names = spec.window, spec.names
+        self._model = bundle.model(STATE_GTN)
+
+    def __call__(self, features: Floats, before: int) -> tuple[Ints, list[str]]:
+        """Name the state a few times a window. Returns the rows named, and their names.
+
+        `features` begins with the last `window` − 1 of the `before` ticks that came earlier.
+        """
+        windows = state_windows(features, self.window)
+        count = before + np.arange(1, len(windows) + 1)
+        rows = np.flatnonzero((count >= self.window) & (count % max(1, self.window // 4) == 0))
+        chunks = (windows[rows[i : i + 64]] for i in range(0, len(rows), 64))
+        best = (self._model(chunk)[0].argmax(axis=1) for chunk in chunks)
+        return rows, [self._names[i] for chunk in best for i in chunk]

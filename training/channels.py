@@ -1,0 +1,72 @@
+"""What a recording says about each channel: its resolution, and how long it may sit or lapse."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..core.arrays import Floats, Ints
+from ..core.manifest import Channel
+from ..gateway.checks import default_patience
+from .data.recording import Track
+
+MARGIN = 3  # a run or a gap must be this many times the longest healthy one
+ODD = 2  # the very longest are taken for faults in the recording
+
+
+def describe(track: Track, declared: Mapping[str, Channel], tick: int) -> tuple[Channel, ...]:
+    """`declared` holds the units and valid ranges that the user gave, by channel name."""
+    channels: list[Channel] = []
+    for name, column in zip(track.channels, track.values.T, strict=True):
+        channel = declared.get(name, Channel(name))
+        valid = (column >= channel.low) & (column <= channel.high)
+        values = column[valid] if valid.any() else np.zeros(1)
+        resolution = resolution_of(values)
+        low, high = plausible(values, resolution)
+        channels.append(
+            replace(
+                channel,
+                unit=channel.unit or track.units.get(name, ""),
+                resolution=resolution,
+                deviation=float(values[(values >= low) & (values <= high)].std()),
+                typical=float(np.median(values)),
+                stuck_after=_stuck_after(column[valid], track.times[valid], track.times),
+                missing_after=patience(track.times[valid], tick),
+            )
+        )
+    return tuple(channels)
+
+
+def resolution_of(values: Floats) -> float:
+    """The smallest step between values. A flat channel has none: 1% of its level stands in."""
+    steps = np.diff(np.unique(values))
+    steps = steps[steps > 1e-9 * np.abs(values).max()]  # smaller ones are rounding
+    # The one step of a channel that is flat but for a glitch is the glitch's size.
+    if len(steps) < 2 and np.mean(values == np.median(values)) > 0.995:
+        return min([float(abs(np.median(values))) / 100 or 1.0, *steps.tolist()])
+    return float(steps.min()) if len(steps) else float(abs(values[0])) / 100 or 1.0
+
+
+def plausible(values: Floats, resolution: Floats | float) -> tuple[Floats, Floats]:
+    """Bounds for each column, outside which a value is a glitch that must not be learned."""
+    low, high = np.quantile(values, [0.005, 0.995], axis=0, method="nearest")
+    margin = 2 * np.maximum(high - low, resolution)
+    return low - margin, high + margin
+
+
+def patience(times: Ints, tick: int) -> int:
+    return max(default_patience(tick), MARGIN * _longest_healthy(np.diff(times)))
+
+
+def _stuck_after(values: Floats, times: Ints, all_times: Ints) -> int | None:
+    """In readings, missing ones included, as the node counts."""
+    changes = np.searchsorted(all_times, times[1:][np.diff(values) != 0])
+    runs = np.diff(changes, prepend=0, append=len(all_times))
+    longest = _longest_healthy(runs) if len(runs) > 20 else len(all_times)
+    limit = MARGIN * longest + 8
+    # A channel that rests for much of the recording has shown too little to tell.
+    return limit if limit < len(all_times) / 2 else None
+
+
+def _longest_healthy(lengths: Ints) -> int:
+    return int(np.sort(lengths)[-ODD - 1]) if len(lengths) > ODD else 0

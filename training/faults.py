@@ -1,0 +1,88 @@
+"""Sensor faults of known truth, laid over healthy readings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..core.errors import InputError
+from ..core.manifest import Manifest
+from .data.recording import Recording
+
+# Each kind's size in a replay, in standard deviations of the channel.
+SIZES = {"offset": 2.0, "drift": 3.0, "stuck": 0.0, "noise": 0.5, "spike": 6.0}
+SPIKES = 4  # in one fault
+LONGEST, SHORTEST = 144, 16  # ticks that a fault lasts
+MOST = 50  # faults in a replay
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    node: str
+    channel: str
+    start: int
+    stop: int
+    size: float  # in the channel's unit
+
+
+def spoil(values: Floats, kind: str, size: float, rng: np.random.Generator) -> Floats:
+    """One channel's readings, as a sensor with this fault from the first on would give them."""
+    count = len(values)
+    match kind:
+        case "offset":
+            return values + size
+        case "drift":
+            return values + size * np.arange(1, count + 1) / count
+        case "stuck":
+            return np.full(count, values[0])
+        case "noise":
+            return values + size * rng.standard_normal(count)
+        case "spike":
+            later = np.cumsum(rng.integers(LONGEST // 8, LONGEST // 3, SPIKES - 1))
+            return values + size * np.isin(np.arange(count), [0, *later])
+        case _:
+            raise InputError(f"no fault is called {kind!r}")
+
+
+def plan_faults(recording: Recording, manifest: Manifest, rng: np.random.Generator) -> list[Fault]:
+    """Faults of each kind in turn, on random channels, with quiet at least as long between."""
+    times = max((track.times for track in recording.tracks.values()), key=len)[:: manifest.frame]
+    length = min(LONGEST, max(SHORTEST, len(times) // (4 * len(SIZES))))
+    count = min(MOST, len(times) // max(2 * length, length + 48))
+    targets = [
+        (spec.name, channel)
+        for spec in manifest.nodes
+        for channel in spec.channels
+        if spec.name in recording.tracks and channel.deviation > channel.resolution
+    ]
+    if not count or not targets:
+        raise InputError("the replay is too short, or its channels too flat, to inject faults into")
+    faults: list[Fault] = []
+    for number in range(count):
+        kind = list(SIZES)[number % len(SIZES)]
+        node, channel = targets[rng.integers(len(targets))]
+        end = (number + 1) * len(times) // count - 1
+        size = SIZES[kind] * channel.deviation * float(rng.choice([-1, 1]))
+        faults.append(
+            Fault(kind, node, channel.name, int(times[end - length]), int(times[end]), size)
+        )
+    return faults
+
+
+def inject(recording: Recording, faults: Sequence[Fault], rng: np.random.Generator) -> Recording:
+    """A copy of the recording with the faults in it, and marked in its truth."""
+    tracks = dict(recording.tracks)
+    for node, track in tracks.items():
+        values = track.values.copy()
+        truth = np.zeros(len(values), np.bool_) if track.truth is None else track.truth.copy()
+        for fault in faults:
+            rows = slice(*np.searchsorted(track.times, [fault.start, fault.stop]))
+            if fault.node == node and rows.start < rows.stop:
+                column = values[rows, track.channels.index(fault.channel)]
+                spoiled = spoil(column, fault.kind, fault.size, rng)
+                truth[rows] |= np.abs(spoiled - column) > 0 if fault.kind == "spike" else True
+                column[:] = spoiled
+        tracks[node] = replace(track, values=values, truth=truth)
+    return replace(recording, tracks=tracks)

@@ -1,0 +1,150 @@
+"""From a recording to a bundle, stage by stage. Each stage learns from what the production code
+makes of the stages before it."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from msgspec.structs import replace
+
+from ..core import bundle as files
+from ..core.arrays import Ints, hold
+from ..core.bundle import Bundle
+from ..core.errors import InputError, suggestion
+from ..core.manifest import FORMAT, Channel, Manifest, NodeSpec, WatchSpec
+from ..core.topics import check_name
+from ..export import Draft
+from ..gateway.alignment import Aligner, Waiting
+from ..gateway.layout import Layout, Ticks
+from ..gateway.network import Predictor
+from . import relations
+from .calibration import calibrate
+from .channels import describe, patience
+from .classifiers import KINDS, train_fault_gtn, train_state_gtn
+from .data.recording import Recording
+from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders, train_sphere
+from .holdout import Holdout
+from .models.fitting import seeded
+from .progress import track
+from .replay import replay
+
+BUDGET = 0.25
+RAW_CHANNELS = 16  # the most that a node sends its readings for
+FEWEST_FRAMES = 48
+FITTED_CELLS = 1 << 23  # ticks × signals that the gateway's models are fitted on
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    frame: int | None = None  # readings a frame; by default, the recording's
+    code_size: int | None = None
+    raw: bool = True  # whether narrow nodes send their readings
+    budget: float = BUDGET  # false incidents per node-week
+    channels: Mapping[str, Channel] = field(default_factory=dict[str, Channel])  # as declared
+
+
+def train(recording: Recording, settings: Settings) -> Draft:
+    frame = settings.frame or recording.frame
+    _check(recording, frame, settings)
+    rng = np.random.default_rng(settings.seed)
+    times = max((own.times for own in recording.tracks.values()), key=len)[frame - 1 :: frame]
+    holdout = Holdout.of(times)
+    with seeded(settings.seed):
+        draft, frames = _train_nodes(recording, settings, frame, times, holdout, rng)
+        ticks = _align(recording, draft.bundle())
+        _train_relations(draft, ticks, holdout, rng)
+
+        calibration = calibrate(draft.bundle(), ticks, holdout, settings.budget)
+        draft.add_array(files.SPREADS, calibration.spreads)
+        draft.add_array(files.BASELINES, calibration.baselines)
+
+        latest = ticks.take(slice(-max(1000, FITTED_CELLS // ticks.signals.shape[1]), None))
+        draft.add_module(files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, rng))
+        draft.manifest = replace(draft.manifest, watch=calibration.spec, faults=KINDS)
+        if recording.labels and len(np.unique(recording.labels.at(ticks.times))) > 1:
+            model, windows, states = train_state_gtn(draft.bundle(), ticks, recording.labels)
+            draft.add_module(files.STATE_GTN, model, windows)
+            draft.manifest = replace(draft.manifest, states=states)
+    return draft
+
+
+def _check(recording: Recording, frame: int, settings: Settings) -> None:
+    for node, own in recording.tracks.items():
+        check_name(node, "node")
+        if (count := int(np.isfinite(own.values).any(axis=1).sum())) < FEWEST_FRAMES * frame:
+            raise InputError(
+                f"node {node!r} has {count} readings, and training needs {FEWEST_FRAMES * frame}"
+            )
+    known = dict.fromkeys(name for own in recording.tracks.values() for name in own.channels)
+    for name in settings.channels.keys() - known:
+        raise InputError(f"the data has no channel {name!r}. {suggestion(name, known)}")
+
+
+def _train_nodes(
+    recording: Recording,
+    settings: Settings,
+    frame: int,
+    times: Ints,
+    holdout: Holdout,
+    rng: np.random.Generator,
+) -> tuple[Draft, list[Frames]]:
+    tick, tracks = recording.period * frame, list(recording.tracks.values())
+    channels = [describe(own, settings.channels, tick) for own in tracks]
+    frames = [Frames.of(*pair, frame) for pair in zip(tracks, channels, strict=True)]
+    neighbours = find_neighbours(frames, sample(times, holdout, rng, min(SAMPLE, len(times))))
+    encoders = train_encoders(frames, neighbours, settings.code_size, holdout, rng)
+
+    draft = Draft(Manifest(FORMAT, recording.period, frame, (), WatchSpec((), 0, settings.budget)))
+    specs: list[NodeSpec] = []
+    for i, node in enumerate(track(recording.tracks, "Calibrating and exporting nodes")):
+        sphere, window = train_sphere(encoders[i], frames[i], holdout)
+        draft.add_module(files.encoder_file(i), encoders[i], frames[i].at(times[::64]))
+        draft.add_array(files.window_file(i), window)
+        raw = settings.raw and len(channels[i]) <= RAW_CHANNELS
+        offline_after = patience(tracks[i].times[frame - 1 :: frame], tick)
+        code_size = encoders[i].sizes["code_size"]
+        specs.append(
+            NodeSpec(node, channels[i], code_size, raw, sphere, offline_after, neighbours[i])
+        )
+    draft.manifest = replace(draft.manifest, nodes=tuple(specs))
+    return draft, frames
+
+
+def _align(recording: Recording, bundle: Bundle) -> Ticks:
+    """The recording as the gateway would have seen it."""
+    layout = Layout(bundle.manifest)
+    aligner = Aligner(Waiting(), bundle.manifest.tick, (), math.inf)
+    parts: list[Ticks] = []
+    for stop, stretch in replay(recording, bundle, "Replaying the nodes"):
+        for node, reports in stretch.items():
+            aligner.add(node, reports, 0)
+        if span := aligner.close(stop, 0):
+            parts.append(layout.gather(span.times, span.parts))
+    return Ticks.join(parts)
+
+
+def _train_relations(
+    draft: Draft, ticks: Ticks, holdout: Holdout, rng: np.random.Generator
+) -> None:
+    layout = Layout(draft.manifest)
+    rows = np.flatnonzero(~holdout.kept_back(ticks.times))
+    fitted = ticks.take(rows[:: -(-len(rows) // max(1000, FITTED_CELLS // layout.signals))])
+    (centre, scale), signals = relations.standardise(fitted.signals, layout)
+    draft.add_array(files.SIGNALS, np.stack([centre, scale]))
+
+    levels = (signals - centre) / scale
+    held = hold(levels, np.zeros(layout.signals))
+    predictor = relations.train_predictor(held, holdout.stretch(fitted.times), layout)
+    draft.add_module(files.PREDICTOR, predictor, torch.tensor(held))
+
+    shuffled = rng.permutation(len(levels))
+    features = Predictor(draft.bundle()).features(
+        levels[shuffled], fitted.residuals[shuffled].clip(max=10)
+    )
+    scorer = relations.train_agnn(
+        features, predictor, relations.resolutions(layout) / scale, layout
+    )
+    draft.add_module(files.AGNN, scorer, torch.tensor(features[::-1].copy()))

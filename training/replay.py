@@ -1,0 +1,89 @@
+"""Plays a recording to the nodes' own agents, a stretch of time after another."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.bundle import Bundle
+from ..core.errors import InputError, suggestion
+from ..core.manifest import Channel, Manifest
+from ..core.reports import Reports
+from ..core.times import LATEST, nearest_tick, spoken
+from ..node.agent import Agent, LearningAgent, ScoringAgent
+from .data.recording import Recording
+from .progress import track
+
+log = logging.getLogger(__name__)
+
+CELLS = 1 << 21  # readings × channels in a stretch, over the whole site
+
+
+def conform(recording: Recording, manifest: Manifest) -> Recording:
+    """Put each node's channels in the bundle's order, or say why data and bundle do not match."""
+    specs, tracks = {spec.name: spec for spec in manifest.nodes}, dict(recording.tracks)
+    if len(specs) == len(tracks) == 1:  # a lone file's name says nothing
+        tracks = dict(zip(specs, tracks.values(), strict=True))
+    if not specs.keys() & tracks.keys():
+        node = next(iter(tracks))
+        raise InputError(
+            f"the bundle has none of the data's nodes, such as {node!r}. {suggestion(node, specs)}"
+        )
+    if not 0.75 < recording.period / manifest.period < 1.33:
+        raise InputError(
+            f"the data has a reading every {spoken(recording.period)}, "
+            f"but the bundle was trained on one every {spoken(manifest.period)}"
+        )
+    for node, own in tracks.items():
+        if node not in specs:
+            log.warning("the bundle has no node %r, so only its health is checked", node)
+            continue
+        names = tuple(channel.name for channel in specs[node].channels)
+        if not set(names) & set(own.channels):
+            raise InputError(
+                f"node {node!r} has no channel {names[0]!r}. {suggestion(names[0], own.channels)}"
+            )
+        if names != own.channels:
+            for name in sorted(set(names) ^ set(own.channels)):
+                fate = (
+                    "the data lacks it, so it is missing"
+                    if name in names
+                    else "the bundle lacks it, so it is ignored"
+                )
+                log.warning("channel %r of node %r: %s", name, node, fate)
+            padded = np.column_stack([own.values, np.full(len(own.times), np.nan)])
+            columns = [own.channels.index(name) if name in own.channels else -1 for name in names]
+            tracks[node] = replace(own, channels=names, values=padded[:, columns])
+    return replace(recording, tracks=tracks)
+
+
+def agents_for(recording: Recording, bundle: Bundle) -> dict[str, Agent]:
+    known = {spec.name for spec in bundle.manifest.nodes}
+    return {
+        node: ScoringAgent(bundle, node)
+        if node in known
+        else LearningAgent([*map(Channel, own.channels)])
+        for node, own in recording.tracks.items()
+    }
+
+
+def replay(
+    recording: Recording, bundle: Bundle, description: str, ticks: int = 4096
+) -> Iterator[tuple[int, dict[str, Reports]]]:
+    """Yield the end of each stretch of up to `ticks` ticks, and the nodes' reports in it."""
+    tick, frame, tracks = bundle.manifest.tick, bundle.manifest.frame, recording.tracks
+    agents = agents_for(recording, bundle)
+    readings = max(
+        1, min(ticks * frame, CELLS // sum(len(own.channels) for own in tracks.values()))
+    )
+    densest = max((own.times for own in tracks.values()), key=len)
+    borders = np.unique(nearest_tick(densest[readings::readings], tick) * tick - tick // 2)
+    start = recording.start
+    for stop in track([*borders.tolist(), LATEST], description):
+        parts = {node: own.between(start, stop) for node, own in tracks.items()}
+        fed = {
+            node: agents[node].feed(p.times, p.values) for node, p in parts.items() if len(p.times)
+        }
+        yield stop, {node: reports for node, reports in fed.items() if reports}
+        start = stop
