@@ -1,4 +1,4 @@
-"""Trains the two GTNs: on faults injected into the user's recording, and on its labels."""
+"""Trains the GTN that names faults, on faults injected into the user's recording."""
 
 from collections.abc import Sequence
 
@@ -8,20 +8,16 @@ from torch import Tensor
 
 from ..core.arrays import Floats
 from ..core.bundle import Bundle, encoder_file
-from ..core.errors import InputError
-from ..core.manifest import StatesSpec
 from ..gateway.layout import Layout, Ticks
-from ..gateway.naming import HISTORY, LOOKS, fault_windows, state_windows
+from ..gateway.naming import HISTORY, LOOKS, fault_windows
 from ..gateway.network import Predictor
 from ..gateway.symptoms import UNKNOWN
-from .data.recording import Labels
 from .encoders import Frames
 from .faults import SIZES, spoil
 from .models.gtn import GatedTransformer, fit_gtn
 
 KINDS = (*SIZES, UNKNOWN)
 CASES, FAULT_STEPS = 6000, 800
-MAX_STATES, LONGEST_WINDOW, STATE_STEPS = 100, 25, 1500
 
 
 def train_fault_gtn(
@@ -80,24 +76,3 @@ def _spoil_the_end(
         values[start:] = (
             values[0] + np.round((values[start:] - values[0]) / resolution) * resolution
         )
-
-
-def train_state_gtn(
-    bundle: Bundle, ticks: Ticks, labels: Labels
-) -> tuple[GatedTransformer, Tensor, StatesSpec]:
-    names, states = np.unique(labels.at(ticks.times), return_inverse=True)
-    if len(names) > MAX_STATES:
-        raise InputError(
-            f"the label has {len(names):,} values; it should name at most {MAX_STATES} states"
-        )
-    # A window must be short beside the time that a state lasts, or most would hold two.
-    stays = np.diff(np.flatnonzero(np.diff(states, prepend=-1, append=-1)))
-    window = int(np.clip(np.median(stays) // 4, 1, LONGEST_WINDOW))
-    predict = Predictor(bundle)
-    features = predict.features(predict.levels(ticks.signals), ticks.residuals)
-    every = max(1, window // 4)
-    windows = torch.tensor(state_windows(features, window)[::every])
-    model = fit_gtn(
-        windows, torch.tensor(states[window - 1 :: every]), len(names), STATE_STEPS, "states"
-    )
-    return model, windows, StatesSpec(tuple(names.tolist()), window)

@@ -22,13 +22,14 @@ from ..gateway.network import Predictor
 from . import relations
 from .calibration import calibrate
 from .channels import describe, patience
-from .classifiers import KINDS, train_fault_gtn, train_state_gtn
+from .classifiers import KINDS, train_fault_gtn
 from .data.recording import Recording
 from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders, train_sphere
 from .holdout import Holdout
 from .models.fitting import seeded
 from .progress import track
 from .replay import replay
+from .states import train_state_gtn
 
 BUDGET = 0.25
 RAW_CHANNELS = 16  # the most that a node sends its readings for

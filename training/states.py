@@ -1,0 +1,37 @@
+"""Trains the GTN that names the site's state, on the recording's labels."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.bundle import Bundle
+from ..core.errors import InputError
+from ..core.manifest import StatesSpec
+from ..gateway.layout import Ticks
+from ..gateway.naming import state_windows
+from ..gateway.network import Predictor
+from .data.recording import Labels
+from .models.gtn import GatedTransformer, fit_gtn
+
+MAX_STATES, LONGEST_WINDOW, STATE_STEPS = 100, 25, 1500
+
+
+def train_state_gtn(
+    bundle: Bundle, ticks: Ticks, labels: Labels
+) -> tuple[GatedTransformer, Tensor, StatesSpec]:
+    names, states = np.unique(labels.at(ticks.times), return_inverse=True)
+    if len(names) > MAX_STATES:
+        raise InputError(
+            f"the label has {len(names):,} values; it should name at most {MAX_STATES} states"
+        )
+    # A window must be short beside the time that a state lasts, or most would hold two.
+    stays = np.diff(np.flatnonzero(np.diff(states, prepend=-1, append=-1)))
+    window = int(np.clip(np.median(stays) // 4, 1, LONGEST_WINDOW))
+    predict = Predictor(bundle)
+    features = predict.features(predict.levels(ticks.signals), ticks.residuals)
+    every = max(1, window // 4)
+    windows = torch.tensor(state_windows(features, window)[::every])
+    model = fit_gtn(
+        windows, torch.tensor(states[window - 1 :: every]), len(names), STATE_STEPS, "states"
+    )
+    return model, windows, StatesSpec(tuple(names.tolist()), window)
