@@ -27,12 +27,12 @@ class Block(nn.Module):
             nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
         )
 
-    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         heads = self.project(self.norm1(x)).unflatten(-1, (3, HEADS, -1))
         query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (cases, heads, tokens, width)
         attention = (query @ key.mT / math.sqrt(WIDTH / HEADS) + mask).softmax(-1)
         x = x + self.merge((attention @ value).transpose(1, 2).flatten(2))
-        return x + self.feed(self.norm2(x))
+        return x + self.feed(self.norm2(x)), attention
 
 
 class Tower(nn.Module):
@@ -45,15 +45,21 @@ class Tower(nn.Module):
         self.blocks = nn.ModuleList(Block() for _ in range(LAYERS))
         self.register_buffer("mask", torch.full((tokens, tokens), -1e9 * causal).triu(1))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The tower's features, and its attention averaged over layers and heads."""
         x = self.embed(x).tanh() + self.position  # (cases, tokens, width)
+        maps: list[Tensor] = []
         for block in self.blocks:
-            x = block(x, self.mask)
-        return x.flatten(1)
+            x, attention = block(x, self.mask)
+            maps.append(attention)
+        return x.flatten(1), torch.cat(maps, 1).mean(1)
 
 
 class GatedTransformer(Exportable):
-    outputs = ("probabilities",)
+    """The gate weighs (step tower, channel tower). Row i of an attention map says where step or
+    channel i looks, and sums to one."""
+
+    outputs = ("probabilities", "gate", "step_attention", "channel_attention")
     centre: Tensor
     scale: Tensor
 
@@ -67,15 +73,17 @@ class GatedTransformer(Exportable):
         self.dropout = nn.Dropout(DROPOUT)
         self.classify = nn.Linear((steps + channels) * WIDTH, classes)
 
-    def logits(self, series: Tensor) -> Tensor:
+    def logits(self, series: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         x = (series - self.centre) / self.scale  # (cases, channels, steps)
-        by_step, by_channel = self.step_tower(x.mT), self.channel_tower(x)
+        by_step, step_attention = self.step_tower(x.mT)
+        by_channel, channel_attention = self.channel_tower(x)
         gate = self.gate(torch.cat([by_step, by_channel], 1) / WIDTH).softmax(1)  # (cases, 2)
         gated = torch.cat([by_step * gate[:, :1], by_channel * gate[:, 1:]], 1)
-        return self.classify(self.dropout(gated))
+        return self.classify(self.dropout(gated)), gate, step_attention, channel_attention
 
-    def forward(self, series: Tensor) -> Tensor:
-        return self.logits(series).softmax(1)
+    def forward(self, series: Tensor) -> tuple[Tensor, ...]:
+        logits, *explanation = self.logits(series)
+        return logits.softmax(1), *explanation
 
 
 def fit_gtn(
@@ -90,7 +98,7 @@ def fit_gtn(
 
     def loss() -> Tensor:
         rows = draw(len(series), BATCH)
-        logits = model.logits(series[rows].to(device()))
+        logits = model.logits(series[rows].to(device()))[0]
         return cross_entropy(logits, labels[rows].to(device()), label_smoothing=0.05)
 
     minimise(loss, model, steps, 3e-3, f"GTN: {task}")
