@@ -1,0 +1,1 @@
+"""The command line. It parses arguments, and imports a command's code only to run it."""

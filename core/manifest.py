@@ -18,6 +18,7 @@ class Channel(Struct, frozen=True):
     unit: str = ""
     low: float = -LARGEST
     high: float = LARGEST
+    matters: float = 0.0  # the smallest deviation that is worth an incident
     resolution: float = 0.0
     deviation: float = 0.0  # its standard deviation in training
     typical: float = 0.0  # stands in for the channel until its first valid reading

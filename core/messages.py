@@ -131,6 +131,10 @@ class NodeStatus(Struct, frozen=True):
     state: Literal["ok", "learning", "stopped"]
     bundle: Name = ""
     backlog: Count = 0  # reports not yet acknowledged
+    dropped: Count = 0  # reports lost for good, to a full outbox or disk
+    boot: Count = 0
+    clock: Count = 0  # the node's time of day as it sent this
+    warnings: Annotated[tuple[Name, ...], Meta(max_length=32)] = ()
 
 
 class GatewayStatus(Struct, frozen=True):
@@ -147,6 +151,7 @@ class Evidence(Struct, frozen=True):
     actual: float | None = None
     expected: float | None = None
     unit: str = ""
+    neighbours: Literal["steady", "moved too"] | None = None
 
 
 class Incident(Struct, frozen=True):
@@ -159,6 +164,7 @@ class Incident(Struct, frozen=True):
     kind: str
     confidence: float | None = None  # the GTN's, where it gave the kind
     evidence: tuple[Evidence, ...] = ()
+    late: bool = False  # found in a backlog, after the fact
 
 
 to_json = msgspec.json.encode

@@ -9,7 +9,7 @@ from .errors import InputError
 PREFIX = "oddmote/v1"
 MAX_NAME = 128  # characters in the name of a site or a node
 
-Leaf = Literal["reports", "ack", "status"]
+Leaf = Literal["reports", "ack", "status", "refill"]
 
 
 def check_name(name: str, what: str) -> str:

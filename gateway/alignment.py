@@ -21,6 +21,7 @@ from ..core.times import EARLIEST, LATEST, MINUTE, nearest_tick
 
 GRACE = 30.0  # seconds that a tick waits for a live node, and that a silent node counts as live
 PATIENCE = 10  # graces that reports may wait ahead of their site
+MAX_WAITING = 1_000_000  # reports of one node that may
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Aligner:
     def __init__(self, waiting: Waiting, tick: int, nodes: Collection[str], grace: float) -> None:
         self.waiting, self.tick, self.nodes, self.grace = waiting, tick, nodes, grace
         self._heard: dict[str, float] = {}
+        self._last_heard: float | None = None
         self._last_report = -math.inf
         self._frontier = deque[tuple[float, int]]()  # when the leading node passed which time
         self._held_since: dict[str, float] = {}  # when each node last had a report released
@@ -56,7 +58,7 @@ class Aligner:
         self._unaligned: list[tuple[str, Reports]] = []
 
     def hear(self, node: str, now: float) -> None:
-        self._heard[node] = now
+        self._heard[node] = self._last_heard = now
 
     def add(self, node: str, reports: Reports, now: float) -> Reports | None:
         """Queue reports for their ticks, and hand back those that are late."""
@@ -64,7 +66,7 @@ class Aligner:
         if now - self._last_report >= self.grace:
             # After a silence of the whole site, the first node back waits for the others.
             self._heard = dict.fromkeys([*self.nodes, *waiting.passed], now)
-        self._heard[node] = self._last_report = now
+        self._heard[node] = self._last_heard = self._last_report = now
 
         times = reports.times
         # A slow node need not be waited for until its next report is near.
@@ -75,15 +77,20 @@ class Aligner:
         if not late.all():
             waiting.reports.setdefault(node, []).append(reports.take(~late))
             self._held_since.setdefault(node, now)
-        if not late.any():
-            return None
-        self._unaligned.append((node, reports.take(late)))
-        return self._unaligned[-1][1]
+        return reports.take(late) if late.any() else None
+
+    def ahead(self, now: float) -> set[str]:
+        """Nodes whose reports have waited longer than any tick does."""
+        return {node for node, since in self._held_since.items() if now - since > 1.5 * self.grace}
 
     def astray(self, now: float) -> set[str]:
         """Nodes that report, but for other times than the rest of the site."""
-        ahead = {node for node, since in self._held_since.items() if now - since > self.grace}
-        return {node for node in self._behind | ahead if self._is_live(node, now)}
+        return {node for node in self._behind | self.ahead(now) if self._is_live(node, now)}
+
+    def silence(self, now: float) -> float:
+        """Seconds since any node was heard, or since this was first asked."""
+        self._last_heard = now if self._last_heard is None else self._last_heard
+        return now - self._last_heard
 
     def due(self, now: float) -> int:
         """The time up to which ticks can close."""
@@ -112,7 +119,8 @@ class Aligner:
         ready: list[tuple[str, Reports]] = []
         for node in sorted(waiting.reports):
             expired = now - self._held_since.setdefault(node, now) > PATIENCE * self.grace
-            if until <= waiting.closed and not expired:
+            crowded = sum(map(len, waiting.reports[node])) > MAX_WAITING
+            if until <= waiting.closed and not expired and not crowded:
                 continue
             kept: list[Reports] = []
             for reports in coalesce(waiting.reports.pop(node)):
@@ -122,7 +130,7 @@ class Aligner:
                     self._held_since[node], expired = now, False
                 if not inside.all():
                     kept.append(reports.take(~inside))
-            if kept and not expired:
+            if kept and not expired and sum(map(len, kept)) <= MAX_WAITING:
                 waiting.reports[node] = kept
             else:
                 self._unaligned += [(node, reports) for reports in kept]
@@ -134,7 +142,7 @@ class Aligner:
         return span
 
     def take_unaligned(self) -> list[tuple[str, Reports]]:
-        """Reports that are in no tick: late, second in their tick, or far ahead of the site."""
+        """Reports that are in no tick: second in theirs, or far ahead of the site."""
         unaligned, self._unaligned = self._unaligned, []
         return unaligned
 

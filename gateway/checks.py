@@ -9,7 +9,7 @@ from ..core.arrays import Ints, run_lengths
 from ..core.manifest import Channel, NodeSpec
 from ..core.messages import Evidence
 from ..core.reports import Health
-from ..core.times import MINUTE, to_datetime
+from ..core.times import EARLIEST, MINUTE, to_datetime
 from .alignment import Part, Span
 from .symptoms import Onset, Recovery, Symptom
 
@@ -32,10 +32,12 @@ class Trouble:
 class Presence:
     """What is remembered of one node."""
 
-    last: int
+    last: int  # the time of its last tick, or of the first that it was expected in
     period: int
-    missed: int = 0  # ticks since then
+    reported: int = EARLIEST  # the time of its last report in a tick
+    missed: int = 0  # ticks since `last`
     offline: bool = False
+    stopped: bool = False  # it said goodbye
     troubles: dict[str, Trouble] = field(default_factory=dict[str, Trouble])
 
 
@@ -54,7 +56,8 @@ class Checks:
                 first = 0 if node in self._specs else own[0].rows[0]
                 self._nodes[node] = Presence(int(span.times[first]), self._tick)
             if own:
-                self._nodes[node].period = own[-1].reports.period
+                presence, reports = self._nodes[node], own[-1].reports
+                presence.period, presence.reported = reports.period, int(reports.frames["time"][-1])
             if own or node not in excused:
                 rows = np.concatenate([np.empty(0, np.int64), *(part.rows for part in own)])
                 yield from self._presence(node, rows, span.times)

@@ -49,6 +49,14 @@ class Ledger:
         changed, self._changed = self._changed, {}
         return changed
 
+    def accept(self, incident_id: str, now: int) -> dict[str, Incident]:
+        """Close an incident because a person says that things are as they should be."""
+        for case in [case for case in self._cases if case.incident.id == incident_id]:
+            self._cases.remove(case)
+            closed = max(to_datetime(now), case.incident.opened)
+            self._update(case, replace(case.incident, closed=closed))
+        return self.run([], now)
+
     def _onset(self, onset: Onset) -> None:
         node = onset.evidence.node
         case = self._case_for(onset) or self._open(onset)
@@ -104,7 +112,7 @@ class Ledger:
     def _recovery(self, recovery: Recovery) -> None:
         for case in self._cases:
             if case.symptoms.pop(recovery.key, None):
-                case.quiet_since = recovery.time
+                case.quiet_since = max(recovery.time, case.grown)
 
     def _close_quiet(self, now: int) -> None:
         for case in list(self._cases):

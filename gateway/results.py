@@ -1,40 +1,58 @@
 """What comes out of a site when ticks close."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Ints, Singles
 from ..core.messages import Incident
-from ..core.reports import Reports
+from ..core.reports import Records, Reports, records
+
+
+@lru_cache(maxsize=256)
+def score_record(signals: int) -> np.dtype[np.void]:
+    """One report's outcome, with NaN where there is no value. The store keeps these bytes."""
+    return np.dtype(
+        [
+            ("time", "<i8"),
+            ("node_score", "<f4"),
+            ("network_score", "<f4"),
+            ("strain", "<f4"),  # how near the node is to an incident, which opens at 1
+            ("actual", "<f4", (signals,)),
+            ("expected", "<f4", (signals,)),
+        ]
+    )
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One row for each of some reports of a node. NaN stands where there is no value."""
-
     node: str
     signals: tuple[str, ...]
-    times: Ints
-    node_score: Singles
-    network_score: Singles
-    strain: Singles  # how near the node is to an incident, which opens at 1
-    actual: Singles  # (reports, signals)
-    expected: Singles
+    rows: Records  # of `score_record`
 
     @classmethod
     def unscored(cls, node: str, reports: Reports) -> Self:
         """For reports that the gateway could not compare with any others."""
-        readings = reports.readings
+        frames, readings = reports.frames, reports.readings
         signals = reports.channels if len(readings) else ()
-        actual, expected = np.full((2, len(reports), len(signals)), np.nan, np.float32)
+        rows = records(score_record(len(signals)), frames["time"], frames["score"], *[np.nan] * 4)
         if signals:
             with np.errstate(over="ignore"):
-                actual[readings["row"]] = readings["values"]
-        network, strain = np.full((2, len(reports)), np.nan, np.float32)
-        score = reports.frames["score"].astype(np.float32)
-        return cls(node, signals, reports.times, score, network, strain, actual, expected)
+                rows["actual"][readings["row"]] = readings["values"]
+        return cls(node, signals, rows)
+
+
+def by_node(blocks: Iterable[Scores]) -> list[Scores]:
+    """The same rows, in one block for each node and set of signals."""
+    parts: dict[tuple[str, tuple[str, ...]], list[bytes]] = {}
+    for block in blocks:
+        parts.setdefault((block.node, block.signals), []).append(block.rows.tobytes())
+    return [
+        Scores(node, signals, np.frombuffer(b"".join(rows), score_record(len(signals))))
+        for (node, signals), rows in parts.items()
+    ]
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """One bundle's models over closed ticks: reports go in; scores, states and symptoms come out."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -9,12 +9,13 @@ import numpy as np
 from ..core.arrays import Floats, Ints, Singles
 from ..core.bundle import BASELINES, SPREADS, Bundle
 from ..core.messages import Evidence
+from ..core.reports import records
 from ..core.times import nearest_tick, to_datetime
 from .alignment import Part
 from .layout import Layout
 from .naming import HISTORY, LOOKS, FaultNamer, StateNamer
 from .network import Comparison, Network
-from .results import Results, Scores
+from .results import Results, Scores, score_record
 from .symptoms import Diagnosis, Onset, Recovery, Symptom
 from .watch import Memory, Suspect, Watch
 
@@ -29,6 +30,7 @@ class Past:
     features: Floats  # of the ticks that the state GTN still needs
     last_tick: int | None = None
     ticks: int = 0  # so far
+    idle: int = 0  # ticks since a report last used this bundle
     looks: list[tuple[int, int]] = field(default_factory=list[tuple[int, int]])  # when, signal
 
     @classmethod
@@ -96,10 +98,12 @@ class Scorer:
         past.trail, past.levels = trail[-HISTORY:], comparison.levels[-1]
         past.last_tick = int(nearest_tick(times[-1:], self._tick)[0])
         past.ticks += len(times)
+        past.idle = 0 if parts else past.idle + len(times)
         return symptoms
 
-    def retire(self, time: int) -> list[Symptom]:
-        return [Recovery(time, self._key(suspect.signal)) for suspect in self.past.watch.suspects]
+    def accept(self, nodes: Collection[str], time: int) -> list[Symptom]:
+        cleared = self._watch.accept(np.array([spec.name in nodes for spec in self.layout.specs]))
+        return [Recovery(time, self._key(suspect.signal)) for suspect in cleared]
 
     def _key(self, signal: int) -> str:
         return f"{self.id} {signal}"
@@ -109,16 +113,15 @@ class Scorer:
     ) -> Scores:
         node, rows = self.layout.position[part.node], part.rows
         columns = self.layout.columns[node]
-        return Scores(
-            part.node,
-            self.layout.names[node],
-            part.reports.times,
-            part.reports.frames["score"].astype(np.float32),
+        frames, names = part.reports.frames, self.layout.names[node]
+        own = (
             network[rows, node],
             strain[rows, node],
             actual[rows, columns],
             expected[rows, columns],
         )
+        table = records(score_record(len(names)), frames["time"], frames["score"], *own)
+        return Scores(part.node, names, table)
 
     def _states(self, times: Ints, comparison: Comparison) -> list[tuple[int, str]]:
         if not self._name_state:
@@ -159,7 +162,9 @@ class Scorer:
         expected = usual if on_level else level - self._watch.excess[signal]
         values = np.array([level, expected]) * self._predictor.scale[signal]
         actual, expected = map(_rounded, values + self._predictor.centre[signal])
-        return Evidence(name, channel.name, since, actual, expected, channel.unit)
+        company = "moved too" if suspect.shared else "steady"
+        company = company if layout.specs[node].neighbours else None
+        return Evidence(name, channel.name, since, actual, expected, channel.unit, company)
 
     def _worst_channel(self, moment: "_Moment", node: int) -> Evidence | None:
         """What a node that sends no readings said of this frame, if it found it unusual."""

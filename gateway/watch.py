@@ -92,6 +92,17 @@ class Watch:
             baseline.add(values, seen & ~self._tainted)
         return blamed, cleared
 
+    def accept(self, nodes: Bools) -> list[Suspect]:
+        """Take what these nodes do now for normal. Returns their suspects, which are cleared."""
+        memory, layout = self.memory, self._layout
+        cleared = [suspect for suspect in memory.suspects if nodes[layout.owner[suspect.signal]]]
+        memory.suspects = [suspect for suspect in memory.suspects if suspect not in cleared]
+        self._note_suspects()
+        around = nodes | layout.leans_on[:, nodes].any(axis=1)
+        anew = around[self.series.node] & ~self._tainted
+        memory.recent.weight[:, anew] = memory.baseline.weight[:, anew] = 0
+        return cleared
+
     def departure(self, suspect: Suspect) -> float:
         """How far the suspect's series lies from its baseline."""
         at = suspect.view, suspect.series

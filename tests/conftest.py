@@ -1,15 +1,13 @@
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-
-
-def need(present, reason):
-    """Skip on a user's machine; in CI nothing may skip."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+from harness import ROOT, Listener, Mosquitto, Processes, need
+from oddmote.core.bundle import Bundle
+from oddmote.core.times import DAY
+from oddmote.training.data.plant import generate_plant
 
 
 @pytest.fixture(scope="session")
@@ -17,3 +15,45 @@ def shared_data():
     folder = ROOT.parent / "shared" / "data"
     need(folder.is_dir(), "the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def plant():
+    """Five rooms at a reading a minute: a week to train on, and the two healthy days after it."""
+    whole = generate_plant(nodes=5, days=9, seed=7)
+    return whole.split(whole.start + 7 * DAY)
+
+
+@pytest.fixture(scope="session")
+def bundle_path(plant, tmp_path_factory):
+    """Trained on the plant's week. Name a file in ODDMOTE_TEST_BUNDLE to keep it between runs."""
+    path = Path(os.environ.get("ODDMOTE_TEST_BUNDLE") or tmp_path_factory.mktemp("model") / "b")
+    if not path.exists():
+        from oddmote.training import checkpoint
+        from oddmote.training.pipeline import train
+        from oddmote.training.settings import Settings
+
+        checkpoint.save(train(plant[0], Settings()), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def bundle(bundle_path):
+    return Bundle.load(bundle_path)
+
+
+@pytest.fixture
+def processes(tmp_path):
+    with closing(Processes(tmp_path)) as started:
+        yield started
+
+
+@pytest.fixture
+def mosquitto(processes, tmp_path):
+    return Mosquitto(processes, tmp_path)
+
+
+@pytest.fixture
+def listener(mosquitto):
+    with closing(Listener(mosquitto.port)) as client:
+        yield client

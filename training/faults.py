@@ -37,6 +37,8 @@ def spoil(values: Floats, kind: str, size: float, rng: np.random.Generator) -> F
             return values + size * np.arange(1, count + 1) / count
         case "stuck":
             return np.full(count, values[0])
+        case "missing":
+            return np.full(count, np.nan)
         case "noise":
             return values + size * rng.standard_normal(count)
         case "spike":

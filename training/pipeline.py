@@ -2,8 +2,6 @@
 makes of the stages before it."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -13,7 +11,7 @@ from ..core import bundle as files
 from ..core.arrays import Ints, hold
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
-from ..core.manifest import FORMAT, Channel, Manifest, NodeSpec, WatchSpec
+from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
 from ..core.topics import check_name
 from ..export import Draft
 from ..gateway.alignment import Aligner, Waiting
@@ -29,22 +27,12 @@ from .holdout import Holdout
 from .models.fitting import seeded
 from .progress import track
 from .replay import replay
+from .settings import Settings
 from .states import train_state_gtn
 
-BUDGET = 0.25
 RAW_CHANNELS = 16  # the most that a node sends its readings for
 FEWEST_FRAMES = 48
 FITTED_CELLS = 1 << 23  # ticks × signals that the gateway's models are fitted on
-
-
-@dataclass(frozen=True)
-class Settings:
-    seed: int = 0
-    frame: int | None = None  # readings a frame; by default, the recording's
-    code_size: int | None = None
-    raw: bool = True  # whether narrow nodes send their readings
-    budget: float = BUDGET  # false incidents per node-week
-    channels: Mapping[str, Channel] = field(default_factory=dict[str, Channel])  # as declared
 
 
 def train(recording: Recording, settings: Settings) -> Draft:

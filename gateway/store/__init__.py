@@ -1,0 +1,10 @@
+"""The gateway's database: SQLite in its state folder, or PostgreSQL, through one set of tables.
+
+One `Journal` writes for each site. Any number of readers may use `History` beside it.
+"""
+
+from .database import open_store
+from .history import History
+from .journal import Journal
+
+__all__ = ["History", "Journal", "open_store"]

@@ -61,5 +61,21 @@ class Recording:
         tracks = {node: track for node, track in cut.items() if len(track.times)}
         return replace(self, tracks=tracks, test_from=None)
 
+    def training_part(self) -> Self:
+        return self if self.test_from is None else self.between(self.start, self.test_from)
+
+    def test_part(self) -> Self:
+        return self if self.test_from is None else self.between(self.test_from, self.stop)
+
+    def with_test_part(self) -> Self:
+        """Where the recording names no test part, the second half of its readings becomes one."""
+        times = max((track.times for track in self.tracks.values()), key=len)
+        middle = int(times[len(times) // 2])
+        return (
+            self
+            if self.test_from is not None
+            else replace(self, test_from=max(middle, self.start + 1))
+        )
+
     def split(self, at: int) -> tuple[Self, Self]:
         return self.between(self.start, at), self.between(at, self.stop)

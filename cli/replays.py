@@ -1,0 +1,100 @@
+"""The commands that replay a recording."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .config import config_option
+from .data_options import data_options
+from .options import FOLDER, broker_options, bundle_option
+from .training import training_options
+
+if TYPE_CHECKING:
+    from ..core.bundle import Bundle
+    from ..core.link import Broker
+    from ..training.data import Recording
+    from ..training.settings import Settings
+
+_out = click.option("--out", type=FOLDER, required=True, help="Where to write the results.")
+_inject = click.option("--inject", is_flag=True, help="Replay again with faults of known truth.")
+
+
+def _speed(_context: click.Context, _option: click.Parameter, text: str) -> float:
+    try:
+        if (speed := math.inf if text == "max" else float(text)) > 0:
+            return speed
+    except ValueError:
+        pass
+    raise click.BadParameter(f"{text!r} is neither a positive number nor 'max'.")
+
+
+@click.command()
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, min_open=True),
+    default=10,
+    help="How long the replay takes.",
+)
+@click.option("--out", type=FOLDER, default="demo", help="Where to write the results.")
+@config_option
+def demo(seconds: float, out: Path) -> None:
+    """Generate a plant, train on it, and find its faults over MQTT."""
+    from ..sim.commands import run_demo
+    from ..sim.demo import story
+    from ..training.commands import make_bundle
+    from ..training.settings import Settings
+
+    healthy, later, faults = story(seed=0)
+    run_demo(later, faults, make_bundle(healthy, Settings(), out / "model.bundle"), out, seconds)
+
+
+@click.command()
+@bundle_option("The model.", required=True)
+@_out
+@_inject
+@click.option("--seed", type=click.IntRange(0), default=0, help="For the injected faults.")
+@data_options
+@config_option
+def backtest(
+    data: Callable[[], "Recording"], bundle: "Bundle", out: Path, inject: bool, seed: int
+) -> None:
+    """Show what the nodes and the gateway would have made of a recording."""
+    from ..sim.commands import run_backtest
+
+    run_backtest(data().test_part(), bundle, out, inject, seed)
+
+
+@click.command()
+@bundle_option("The model. Without one, train on the first part and replay the rest.")
+@_out
+@_inject
+@click.option("--speed", default="max", callback=_speed, metavar="X|max", help="Times real time.")
+@broker_options(required=False)
+@training_options
+@data_options
+@config_option
+def sim(
+    data: Callable[[], "Recording"],
+    bundle: "Bundle | None",
+    out: Path,
+    inject: bool,
+    speed: float,
+    broker: "Broker | None",
+    settings: "Settings",
+) -> None:
+    """Replay a recording as a virtual network, over MQTT."""
+    from ..sim.commands import run_sim
+
+    recording = data()
+    if bundle is None:
+        from ..training.commands import make_bundle
+
+        recording = recording.with_test_part()
+        bundle = make_bundle(recording.training_part(), settings, out / "model.bundle")
+    run_sim(recording.test_part(), bundle, out, inject, settings.seed, broker, speed)
+
+
+COMMANDS = [demo, backtest, sim]

@@ -1,0 +1,18 @@
+"""A replay on a virtual clock, with no broker: every report is on time."""
+
+import math
+
+from ..core.bundle import Bundle
+from ..gateway.results import Results
+from ..gateway.site import Site
+from ..training.data import Recording
+from ..training.replay import replay
+
+
+def backtest(recording: Recording, bundle: Bundle) -> Results:
+    site, results = Site([bundle], grace=math.inf), Results()
+    for stop, stretch in replay(recording, bundle, "Backtest"):
+        for node, reports in stretch.items():
+            site.receive(node, reports, 0)
+        results.extend(site.close(stop))
+    return results

@@ -1,0 +1,145 @@
+"""How good a replay was, measured against whatever truth its recording has."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from ..core.arrays import Bools, Floats
+from ..core.messages import Incident
+from ..core.times import SECOND, WEEK, from_datetime
+from ..gateway.results import Results, by_node
+from ..training.data import Recording
+from ..training.faults import Fault
+
+
+class Catch(Struct, frozen=True):
+    """An injected fault, and the incident that caught it, if one did."""
+
+    fault: Fault
+    incident: Incident | None
+
+    @property
+    def delay(self) -> int | None:
+        return self.incident and from_datetime(self.incident.opened) - self.fault.start
+
+    @property
+    def named(self) -> bool:
+        """An event needs the right scope, and a sensor's fault the right kind."""
+        found = self.incident
+        return found is not None and self.fault.kind in (found.kind, found.scope)
+
+
+class Tally(Struct):
+    injected: int
+    caught: int
+    named: int
+    median_delay_s: float | None
+
+
+class Summary(Struct, omit_defaults=True):
+    """`summary.json`."""
+
+    bundle: str
+    nodes: int
+    reports: int
+    node_weeks: float
+    incidents: int
+    incidents_per_node_week: float
+    share_of_time_in_incident: float
+    state_accuracy: float | None = None
+    auc: dict[str, float] | None = None  # of each score, against the truth
+    faults: Tally | None = None
+    faults_by_kind: dict[str, Tally] | None = None
+    other_incidents: int | None = None  # that no injected fault explains
+    payload_bytes: int | None = None
+
+
+def match_faults(
+    faults: Sequence[Fault], incidents: Collection[Incident], untouched: Collection[Incident] = ()
+) -> list[Catch]:
+    """A fault is caught by an incident that names its node and opens during it, unless such an
+    incident opens in the untouched replay as well."""
+
+    def opening(fault: Fault, among: Collection[Incident]) -> list[Incident]:
+        during = (one for one in among if fault.start <= from_datetime(one.opened) < fault.stop)
+        return sorted(
+            (one for one in during if fault.node in one.nodes), key=lambda one: one.opened
+        )
+
+    catches: list[Catch] = []
+    for fault in faults:
+        anyway = {one.opened for one in opening(fault, untouched)}
+        own = (one for one in opening(fault, incidents) if one.opened not in anyway)
+        catches.append(Catch(fault, next(own, None)))
+    return catches
+
+
+def unexplained(faults: Sequence[Fault], incidents: Collection[Incident]) -> list[Incident]:
+    def explains(fault: Fault, incident: Incident) -> bool:
+        return (
+            fault.node in incident.nodes
+            and fault.start <= from_datetime(incident.opened) <= fault.stop
+        )
+
+    return [one for one in incidents if not any(explains(fault, one) for fault in faults)]
+
+
+def summarise(
+    recording: Recording, bundle: str, results: Results, catches: Sequence[Catch] = ()
+) -> Summary:
+    incidents, stop = results.incidents.values(), recording.stop
+    node_time = sum(len(track.times) for track in recording.tracks.values()) * recording.period
+    lasted = sum(
+        len(one.nodes)
+        * ((from_datetime(one.closed) if one.closed else stop) - from_datetime(one.opened))
+        for one in incidents
+    )
+    summary = Summary(
+        bundle,
+        len(recording.tracks),
+        sum(len(scores.rows) for scores in results.scores),
+        node_time / WEEK,
+        len(incidents),
+        len(incidents) * WEEK / node_time,
+        lasted / (len(recording.tracks) * (stop - recording.start)),
+        auc=_areas(recording, results),
+    )
+    if recording.labels and results.states:
+        times, names = map(np.array, zip(*results.states, strict=True))
+        summary.state_accuracy = float(np.mean(recording.labels.at(times) == names))
+    if catches:
+        kinds = dict.fromkeys(catch.fault.kind for catch in catches)
+        summary.faults = _tally(catches)
+        summary.faults_by_kind = {
+            k: _tally([c for c in catches if c.fault.kind == k]) for k in kinds
+        }
+        summary.other_incidents = len(unexplained([catch.fault for catch in catches], incidents))
+    return summary
+
+
+def _tally(catches: Sequence[Catch]) -> Tally:
+    delays = [catch.delay / SECOND for catch in catches if catch.delay is not None]
+    median = float(np.median(delays)) if delays else None
+    return Tally(len(catches), len(delays), sum(catch.named for catch in catches), median)
+
+
+def _areas(recording: Recording, results: Results) -> dict[str, float] | None:
+    truths: list[Bools] = []
+    columns: dict[str, list[Floats]] = {"node_score": [], "network_score": []}
+    for scores in by_node(results.scores):
+        if (track := recording.tracks[scores.node]).truth is not None:
+            # A report is anomalous if any reading since the report before it is.
+            last = np.searchsorted(track.times, scores.rows["time"], "right")
+            truths.append(np.diff(np.append(0, track.truth.cumsum())[last], prepend=0) > 0)
+            for name, parts in columns.items():
+                parts.append(scores.rows[name].astype(np.float64))
+    areas = {k: _auc(np.concatenate(truths), np.concatenate(v)) for k, v in columns.items() if v}
+    return {name: area for name, area in areas.items() if area is not None} or None
+
+
+def _auc(truth: Bools, scores: Floats) -> float | None:
+    from sklearn.metrics import roc_auc_score  # a second to import, and most replays have no truth
+
+    truth, scores = truth[~np.isnan(scores)], scores[~np.isnan(scores)]
+    return float(roc_auc_score(truth, scores)) if 0 < truth.sum() < len(truth) else None

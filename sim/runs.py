@@ -1,0 +1,76 @@
+"""A replay from start to end: play it, perhaps again with faults, and write down what happened."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..core.bundle import Bundle
+from ..core.messages import Incident, to_json
+from ..core.times import to_datetime
+from ..gateway.results import Results
+from ..gateway.spreadsheets import write_scores
+from ..training.data import Recording
+from ..training.faults import Fault, inject, plan_faults
+from .evaluation import Catch, Summary, match_faults, summarise
+
+# Plays a recording under a name. It gives the results and, over MQTT, the bytes of the reports.
+Player = Callable[[Recording, str], tuple[Results, int | None]]
+
+
+@dataclass(frozen=True)
+class Run:
+    recording: Recording
+    bundle: Bundle
+    results: Results
+    catches: list[Catch]
+    summary: Summary
+
+    @property
+    def incidents(self) -> list[Incident]:
+        return sorted(self.results.incidents.values(), key=lambda one: (one.opened, one.id))
+
+
+def play(
+    player: Player,
+    name: str,
+    recording: Recording,
+    bundle: Bundle,
+    faults: Sequence[Fault] = (),
+    untouched: Run | None = None,
+) -> Run:
+    """`faults` are those that the recording is known to hold."""
+    results, payload_bytes = player(recording, name)
+    catches = match_faults(
+        faults, results.incidents.values(), untouched.incidents if untouched else ()
+    )
+    summary = summarise(recording, bundle.id, results, catches)
+    summary.payload_bytes = payload_bytes
+    return Run(recording, bundle, results, catches, summary)
+
+
+def play_with_faults(player: Player, untouched: Run, seed: int) -> Run:
+    rng = np.random.default_rng(seed)
+    faults = plan_faults(untouched.recording, untouched.bundle.manifest, rng)
+    spoiled = inject(untouched.recording, faults, rng)
+    return play(player, "injected", spoiled, untouched.bundle, faults, untouched)
+
+
+def write(run: Run, out: Path) -> None:
+    """Everything but the report."""
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / "scores.csv").open("w", encoding="utf-8", newline="") as file:
+        write_scores(run.results.scores, file)
+    (out / "incidents.jsonl").write_bytes(b"".join(to_json(one) + b"\n" for one in run.incidents))
+    (out / "summary.json").write_bytes(msgspec.json.format(to_json(run.summary)) + b"\n")
+    if run.catches:
+        (out / "faults.jsonl").write_bytes(b"".join(_fault_line(catch) for catch in run.catches))
+
+
+def _fault_line(catch: Catch) -> bytes:
+    fault = catch.fault
+    times = {"start": to_datetime(fault.start), "stop": to_datetime(fault.stop)}
+    found = {"incident": catch.incident and catch.incident.id}
+    return to_json(msgspec.to_builtins(fault) | times | found) + b"\n"
