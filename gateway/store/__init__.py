@@ -3,8 +3,9 @@
 One `Journal` writes for each site. Any number of readers may use `History` beside it.
 """
 
+from . import feedback
 from .database import open_store
 from .history import History
 from .journal import Journal
 
-__all__ = ["History", "Journal", "open_store"]
+__all__ = ["History", "Journal", "feedback", "open_store"]
