@@ -154,6 +154,14 @@ class Evidence(Struct, frozen=True):
     neighbours: Literal["steady", "moved too"] | None = None
 
 
+class Attention(Struct, frozen=True):
+    """What the GTN attended to when it named a fault. In each list, the strongest weighs 1."""
+
+    gate: float  # the share of its verdict that came from the moments; the rest is the inputs'
+    inputs: tuple[tuple[str, float], ...]
+    moments: tuple[tuple[datetime, datetime, float], ...]  # from, until
+
+
 class Incident(Struct, frozen=True):
     id: str
     opened: datetime
@@ -165,6 +173,7 @@ class Incident(Struct, frozen=True):
     confidence: float | None = None  # the GTN's, where it gave the kind
     evidence: tuple[Evidence, ...] = ()
     late: bool = False  # found in a backlog, after the fact
+    attention: Attention | None = None
 
 
 to_json = msgspec.json.encode

@@ -68,7 +68,8 @@ class Ledger:
             incident = replace(incident, nodes=(*incident.nodes, node), scope="event")
             case.grown, case.shared = onset.time, case.shared or onset.shared
         if onset.kind != UNKNOWN and not case.checked and incident.scope == "sensor":
-            incident, case.checked = replace(incident, kind=onset.kind, confidence=None), True
+            incident = replace(incident, kind=onset.kind, confidence=None, attention=None)
+            case.checked = True
         self._update(case, incident)
 
     def _case_for(self, onset: Onset) -> Case | None:
@@ -107,6 +108,7 @@ class Ledger:
                 incident = _with_evidence(incident, diagnosis.evidence)
             if diagnosis.key == case.lead and not case.checked:
                 incident = replace(incident, kind=diagnosis.kind, confidence=diagnosis.confidence)
+                incident = replace(incident, attention=diagnosis.attention)
             self._update(case, incident)
 
     def _recovery(self, recovery: Recovery) -> None:

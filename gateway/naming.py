@@ -6,6 +6,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..core.arrays import Floats, Ints, Singles, hold
 from ..core.bundle import FAULT_GTN, STATE_GTN, Bundle
 from ..core.manifest import StatesSpec
+from ..core.messages import Attention
+from ..core.times import EARLIEST, to_datetime
 from .symptoms import UNKNOWN
 
 # A step of the fault GTN covers 16 ticks long ago, then 4, and lately 1: it sees a slow drift
@@ -16,6 +18,9 @@ HISTORY = int(_WIDTHS.sum())  # ticks
 LOOKS = (0, 8, 24)  # ticks after the blame; at first, a spike and an offset look alike
 SURE = 0.5  # the probability below which a fault is `unknown`
 CLIP = 8.0  # deviations that the state GTN tells apart
+MOMENTS = 4  # steps of its attention that an incident keeps
+# The channels of `fault_windows`, as people are told of them.
+INPUTS = ("deviation", "peak deviation", "level", "roughness", "flatness", "node's residual")
 
 
 def fault_windows(histories: Floats) -> Singles:
@@ -57,14 +62,32 @@ def state_windows(features: Floats, window: int) -> Singles:
 class FaultNamer:
     def __init__(self, bundle: Bundle) -> None:
         self._kinds, self._model = bundle.manifest.faults, bundle.model(FAULT_GTN)
+        self._tick = bundle.manifest.tick
 
-    def __call__(self, history: Floats) -> tuple[str, float]:
-        """The kind of fault in one history, and the model's confidence in it."""
-        (chances,) = self._model(fault_windows(history[None]))[0]
+    def __call__(self, history: Floats, time: int) -> tuple[str, float, Attention]:
+        """The kind of fault in a history that ends at `time`, the confidence, and the reasons."""
+        chances, *reasons = (output[0] for output in self._model(fault_windows(history[None])))
         best = int(chances.argmax())
-        return self._kinds[best] if chances[best] >= SURE else UNKNOWN, round(
-            float(chances[best]), 2
+        kind = self._kinds[best] if chances[best] >= SURE else UNKNOWN
+        return kind, round(float(chances[best]), 2), self._attention(time, *reasons)
+
+    def _attention(self, time: int, gate: Singles, steps: Singles, inputs: Singles) -> Attention:
+        # Under the causal mask, early steps are seen by more steps that have fewer to choose from.
+        count = np.arange(1, len(steps) + 1)
+        by_step = _relative(count @ steps / count[::-1])
+        ticks_ago = HISTORY - np.append(_STARTS, HISTORY)
+        edges = [to_datetime(max(EARLIEST, time - n * self._tick)) for n in ticks_ago.tolist()]
+        strongest = sorted(range(len(steps)), key=by_step.__getitem__)[-MOMENTS:]
+        return Attention(
+            round(float(gate[0]), 2),
+            tuple(zip(INPUTS, _relative(inputs.mean(axis=0)), strict=True)),
+            tuple((edges[step], edges[step + 1], by_step[step]) for step in sorted(strongest)),
         )
+
+
+def _relative(weights: Floats | Singles) -> list[float]:
+    """Rounded, so that a gateway and a backtest give equal incidents."""
+    return [round(weight, 2) for weight in (weights / weights.max()).tolist()]
 
 
 class StateNamer:

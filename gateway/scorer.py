@@ -145,9 +145,9 @@ class Scorer:
         for signal in [signal for when, signal in past.looks if when == now]:
             node = layout.owner[signal]
             history = moment.trail[:, [signal, layout.signals + signal, 2 * layout.signals + node]]
-            kind, confidence = self._name_fault(history.T.astype(np.float64))
+            kind, confidence, attention = self._name_fault(history.T.astype(float), moment.time)
             evidence = self._worst_channel(moment, node)
-            yield Diagnosis(moment.time, self._key(signal), kind, confidence, evidence)
+            yield Diagnosis(moment.time, self._key(signal), kind, confidence, evidence, attention)
         past.looks = [look for look in past.looks if look[0] > now]
 
     def _evidence(self, moment: "_Moment", suspect: Suspect) -> Evidence:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..core.messages import Evidence
+from ..core.messages import Attention, Evidence
 
 UNKNOWN = "unknown"
 
@@ -23,6 +23,7 @@ class Diagnosis:
     kind: str
     confidence: float
     evidence: Evidence | None = None  # a channel, where the onset could name none
+    attention: Attention | None = None
 
 
 @dataclass(frozen=True)
