@@ -1,6 +1,5 @@
 """The DATA argument and its options, for every command that reads a recording."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -8,23 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from .options import parse_period
+
 if TYPE_CHECKING:
     from ..training.data import Recording
 
 T = TypeVar("T")
-
-_SECONDS = {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "d": 86400}
-
-
-def _microseconds(_context: click.Context, _option: click.Parameter, text: object) -> int | None:
-    if text is None:
-        return None
-    match = re.fullmatch(rf"(\d*\.?\d+) ?({'|'.join(_SECONDS)})?", str(text))
-    period = round(float(match[1]) * _SECONDS[match[2] or "s"] * 1e6) if match else 0
-    if not period:
-        raise click.BadParameter(f"{text!r} is not a duration such as 40ms, 10s, 5min or 1h.")
-    return period
-
 
 # By the field of DataOptions that each one sets.
 _OPTIONS: dict[str, dict[str, Any]] = {
@@ -41,7 +29,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     },
     "period": {
         "metavar": "TIME",
-        "callback": _microseconds,
+        "callback": parse_period,
         "help": "Time between readings: 10s, 5min or seconds.",
     },
     "timezone": {"metavar": "ZONE", "help": "Zone of times that have none.  [default: UTC]"},

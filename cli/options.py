@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from ..core.durations import parse_duration
+from ..core.errors import InputError
+
 if TYPE_CHECKING:
     from ..core.bundle import Bundle
 
@@ -33,23 +36,39 @@ def bundle_option(help: str, name: str = "--bundle", *, required: bool = False) 
     return option
 
 
+def parse_period(_context: click.Context, _option: click.Parameter, text: object) -> int | None:
+    try:
+        return None if text is None else parse_duration(text)
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+# By the argument of Broker.parse that each one sets.
+_CREDENTIALS = {
+    "ca_file": "Trust this authority, and not the system's.",
+    "cert_file": "A certificate to show to the broker.",
+    "key_file": "That certificate's key.",
+    "password_file": "The password of the user in the broker's URL.",
+}
+
+
 def broker_options(*, required: bool = True) -> Callable[[Callable[..., T]], Callable[..., T]]:
     """Add the options that reach a broker, and hand the command one `broker` in their place."""
 
     def decorate(command: Callable[..., T]) -> Callable[..., T]:
-        @click.option(
-            "--broker",
-            required=required,
-            metavar="URL",
-            help="mqtt://HOST:PORT, or mqtts:// for TLS.",
-        )
-        @click.option("--ca-file", type=FILE, help="Trust this authority, and not the system's.")
         @wraps(command)
-        def with_broker(*args: Any, broker: str | None, ca_file: Path | None, **others: Any) -> T:
-            from ..core.link import Broker
+        def with_broker(*args: Any, broker: tuple[str, ...], **others: Any) -> T:
+            from ..core.broker import Broker
 
-            return command(*args, broker=broker and Broker.parse(broker, ca_file), **others)
+            files = {name: others.pop(name) for name in _CREDENTIALS}
+            parsed = Broker.parse(",".join(broker), **files) if broker else None
+            return command(*args, broker=parsed, **others)
 
-        return with_broker
+        for name, text in reversed(_CREDENTIALS.items()):
+            click.option(f"--{name.replace('_', '-')}", type=FILE, help=text)(with_broker)
+        text = "mqtt://HOST:PORT, or mqtts:// for TLS. Repeat it for each member of a cluster."
+        return click.option("--broker", required=required, multiple=True, metavar="URL", help=text)(
+            with_broker
+        )
 
     return decorate

@@ -5,69 +5,41 @@ while the client still claimed to be connected.
 """
 
 import logging
-import os
 import secrets
 import socket
 import ssl
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from queue import Empty, Full, Queue
-from typing import Any, NamedTuple, Self
-from urllib.parse import unquote, urlsplit
+from itertools import cycle
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
-from .errors import InputError
+from .broker import Broker
+from .messages import MAX_MESSAGE
+
+__all__ = ["Broker", "Link", "Message"]
 
 log = logging.getLogger(__name__)
 
-PASSWORD_VARIABLE = "ODDMOTE_PASSWORD"
-INBOX = 20_000  # messages; past it they are dropped, and their senders repeat them
+# Past either limit, messages are dropped, and their senders repeat them.
+INBOX, INBOX_BYTES = 20_000, 64 << 20
 KEEPALIVE = 20  # seconds
 
-_PORTS = {"mqtt": 1883, "mqtts": 8883}
-
-
-@dataclass(frozen=True)
-class Broker:
-    host: str
-    port: int
-    tls: bool = False
-    username: str | None = None
-    ca_file: Path | None = None
-    retain: bool = True  # a simulation leaves nothing behind on a broker
-
-    def __str__(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
-
-    @classmethod
-    def parse(cls, url: str, ca_file: Path | None = None) -> Self:
-        # No message repeats the URL, which may hold a password.
-        advice = "write the broker as mqtt://HOST:PORT, or mqtts://HOST:PORT for TLS"
-        try:
-            parts = urlsplit(url if "://" in url else f"mqtt://{url}")
-            port = parts.port
-        except ValueError:
-            raise InputError(advice) from None
-        if parts.password is not None:
-            raise InputError(f"put the broker's password in {PASSWORD_VARIABLE}, not in its URL")
-        if parts.scheme not in _PORTS or not parts.hostname:
-            raise InputError(advice)
-        tls = parts.scheme == "mqtts"
-        if ca_file and not tls:
-            raise InputError("a certificate needs a broker that starts with mqtts://")
-        username = unquote(parts.username) if parts.username else None
-        return cls(parts.hostname, port or _PORTS[parts.scheme], tls, username, ca_file)
+_NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's verify codes
 
 
 class Message(NamedTuple):
     topic: str
     payload: bytes
-    retained: bool = False  # kept by the broker from before this connection
+    retained: bool = False  # kept by the broker from before this subscription
+
+    @property
+    def size(self) -> int:
+        return len(self.topic) + len(self.payload)
 
 
 class Link:
@@ -77,27 +49,31 @@ class Link:
         self.broker = broker
         self.connections = 0  # rises each time the link is ready, subscriptions included
         self.ready = False
+        self.dropped = 0  # messages that found the inbox full
+        self.troubles: dict[str, None] = {}  # what has gone wrong since it was last ready
         self._subscriptions = [(topic, 0) for topic in subscriptions]
-        self._inbox: Queue[Message | None] = Queue(INBOX)
-        self._trouble = ""
+        self._inbox = SimpleQueue[Message | None]()
+        self._bytes_in = self._bytes_out = 0  # each has one writer, so neither needs a lock
+        self._addresses = cycle(broker.addresses)
         # A random id, since two clients with one id would throw each other off the broker.
-        client = Client(CallbackAPIVersion.VERSION2, f"oddmote{secrets.token_hex(8)}")
+        self._client = client = Client(
+            CallbackAPIVersion.VERSION2, f"oddmote{secrets.token_hex(8)}"
+        )
         if broker.username:
-            client.username_pw_set(broker.username, os.environ.get(PASSWORD_VARIABLE))
+            client.username_pw_set(broker.username, broker.password)
         if broker.tls:
-            client.tls_set_context(ssl.create_default_context(cafile=broker.ca_file))
+            client.tls_set_context(broker.tls)
         if will:
             client.will_set(will.topic, will.payload, retain=broker.retain)
-        client.reconnect_delay_set(1, 5)
+        client.reconnect_delay_set(1, 1 if broker.spares else 5)
         client.on_socket_open = self._on_socket
         client.on_connect = self._on_connect
         client.on_connect_fail = self._on_connect_fail
         client.on_subscribe = self._on_subscribe
         client.on_disconnect = self._on_disconnect
         client.on_message = self._on_message
-        client.connect_async(broker.host, broker.port, KEEPALIVE)
+        self._aim_at_next()
         client.loop_start()
-        self._client = client
 
     def send(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
         """Publish at most once: the receiver's own answer is the only proof of delivery."""
@@ -111,6 +87,13 @@ class Link:
         receipt = self._client.publish(topic, payload, qos=1, retain=self.broker.retain)
         return receipt if receipt.rc == MQTTErrorCode.MQTT_ERR_SUCCESS else None
 
+    def subscribe(self, topic: str) -> None:
+        """For this connection only."""
+        self._client.subscribe(topic)
+
+    def unsubscribe(self, topic: str) -> None:
+        self._client.unsubscribe(topic)
+
     def receive(self, timeout: float) -> list[Message]:
         """Everything that has arrived, after waiting up to `timeout` seconds for news."""
         try:
@@ -118,11 +101,13 @@ class Link:
         except Empty:
             return []
         news += [self._inbox.get_nowait() for _ in range(self._inbox.qsize())]
-        return [message for message in news if message]
+        messages = [message for message in news if message]
+        self._bytes_out += sum(message.size for message in messages)
+        return messages
 
     def wake(self) -> None:
         """End a wait in `receive`, from any thread."""
-        self._deliver(None)
+        self._inbox.put(None)
 
     def close(self) -> None:
         self.ready = False
@@ -130,16 +115,16 @@ class Link:
         self._client.disconnect()
         self._client.loop_stop()
 
-    def _deliver(self, message: Message | None) -> None:
-        try:
-            self._inbox.put_nowait(message)
-        except Full:
-            self._complain("messages arrive faster than they are handled")
+    def _aim_at_next(self) -> None:
+        self._address = next(self._addresses)
+        self._answered = False
+        self._client.connect_async(*self._address, KEEPALIVE)
 
     def _complain(self, trouble: str) -> None:
-        if trouble != self._trouble:
-            log.warning("%s: %s", self.broker, trouble)
-        self._trouble = trouble
+        trouble = f"{self.broker.url(*self._address)}: {trouble}"
+        if trouble not in self.troubles:
+            log.warning("%s", trouble)
+            self.troubles = self.troubles | {trouble: None}  # a copy, as other threads read it
 
     def _on_socket(self, _client: Client, _data: object, sock: Any) -> None:
         # Nagle's algorithm would turn a round trip of 0.6 ms into 88 ms.
@@ -148,26 +133,57 @@ class Link:
     def _on_connect(
         self, client: Client, _data: object, _flags: object, reason: ReasonCode, _more: object
     ) -> None:
+        self._answered = True
         if reason.is_failure:
-            self._complain(f"the broker refuses the connection ({reason}); still trying")
+            self._complain(f"the broker refuses the connection ({reason}); check the credentials")
         else:
             client.subscribe(self._subscriptions)
 
     def _on_connect_fail(self, *_: object) -> None:
-        self._complain("cannot reach the broker; still trying")
+        self._complain(_explain(sys.exception()))  # paho calls this while it handles the error
+        self._aim_at_next()
 
-    def _on_subscribe(self, *_: object) -> None:
-        if self._trouble:
-            log.info("%s: connected", self.broker)
-        self._trouble = ""
-        self.connections += 1
-        self.ready = True
-        self.wake()
+    def _on_subscribe(
+        self, _client: Client, _data: object, _id: int, reasons: list[ReasonCode], _more: object
+    ) -> None:
+        if not self.ready:
+            if self.troubles:
+                log.info("%s: connected", self.broker.url(*self._address))
+            self.troubles = {}
+            self.connections += 1
+            self.ready = True
+            self.wake()
+        if any(reason.is_failure for reason in reasons):
+            self._complain("the broker refuses a subscription; check its ACL")
 
     def _on_disconnect(self, *_: object) -> None:
         if self.ready:
             self._complain("lost the broker; trying again")
+        elif not self._answered and self.broker.tls:
+            self._complain("the broker hung up; does it want a --cert-file that its CA signed?")
+        elif not self._answered:
+            self._complain("the broker hung up; if this port is for TLS, write mqtts://")
         self.ready = False
+        self._aim_at_next()
 
-    def _on_message(self, _client: Client, _data: object, message: MQTTMessage) -> None:
-        self._deliver(Message(message.topic, message.payload, message.retain))
+    def _on_message(self, _client: Client, _data: object, received: MQTTMessage) -> None:
+        # Of an oversized message, keep just enough for its reader to refuse it and count it.
+        message = Message(received.topic, received.payload[: MAX_MESSAGE + 1], received.retain)
+        waiting = self._bytes_in - self._bytes_out + message.size
+        if waiting > INBOX_BYTES or self._inbox.qsize() >= INBOX:
+            self.dropped += 1
+            self._complain("messages arrive faster than they are handled")
+        else:
+            self._bytes_in += message.size
+            self._inbox.put(message)
+
+
+def _explain(error: BaseException | None) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        dated = error.verify_code in (_NOT_YET_VALID, _EXPIRED)
+        advice = "this machine's clock" if dated else "--ca-file, and the host name in --broker"
+        cause = error.verify_message.rstrip(".")
+        return f"the broker's certificate is not trusted ({cause}); check {advice}"
+    if isinstance(error, ssl.SSLError | ConnectionResetError):
+        return "the TLS handshake failed; check that this port is for TLS, and --cert-file"
+    return f"cannot reach the broker ({getattr(error, 'strerror', None) or error}); still trying"

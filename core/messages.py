@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from .errors import InputError
+from .manifest import Channel
 from .reports import FLAG, MISFIT, Health, Records, Reports, frame_record, reading_record
 from .times import EARLIEST, LATEST
 
@@ -93,7 +94,7 @@ class Batch:
 
 def _check_size(payload: bytes) -> None:
     if len(payload) > MAX_MESSAGE:
-        raise InputError(f"a message of {len(payload):,} bytes is over the {MAX_MESSAGE:,} allowed")
+        raise InputError(f"a message is over the {MAX_MESSAGE:,} bytes allowed")
 
 
 def _check_reports(reports: Reports) -> None:
@@ -135,6 +136,7 @@ class NodeStatus(Struct, frozen=True):
     boot: Count = 0
     clock: Count = 0  # the node's time of day as it sent this
     warnings: Annotated[tuple[Name, ...], Meta(max_length=32)] = ()
+    channels: Annotated[tuple[Channel, ...], Meta(max_length=MAX_CHANNELS)] = ()  # as declared
 
 
 class GatewayStatus(Struct, frozen=True):

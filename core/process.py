@@ -1,14 +1,22 @@
-"""What both daemons need from the operating system: a folder to themselves and a way to stop."""
+"""What both daemons need from the system: a folder to themselves, a way to stop, a watchdog."""
 
+import atexit
+import logging
+import os
 import signal
+import socket
+import threading
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
+from time import monotonic
 
 from filelock import FileLock, Timeout
 
 from .errors import OddmoteError
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -24,8 +32,35 @@ def sole_use(state: Path, role: str) -> Generator[None]:
 
 
 def stop_on_signals() -> Event:
-    """An event that Ctrl-C and SIGTERM set, so that the work in hand can be saved."""
+    """An event that Ctrl-C and SIGTERM set, so that the work in hand can be saved.
+
+    The death of any thread sets it too, and makes the exit status 1: a daemon that has lost its
+    link or its input would otherwise look well and do nothing.
+    """
     stop = Event()
+
+    def on_death(death: threading.ExceptHookArgs) -> None:
+        name = death.thread.name if death.thread else "?"
+        log.error("stopping, because the thread %s died of %r", name, death.exc_value)
+        atexit.register(os._exit, 1)
+        stop.set()
+
+    threading.excepthook = on_death
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     return stop
+
+
+class Watchdog:
+    """Tells systemd, if it is listening, that the main loop still turns (see sd_notify(3))."""
+
+    def __init__(self) -> None:
+        address = os.environ.get("NOTIFY_SOCKET", "")
+        self._address = f"\0{address[1:]}" if address.startswith("@") else address
+        self._due = 0.0
+
+    def feed(self) -> None:
+        if self._address and monotonic() >= self._due:
+            self._due = monotonic() + 5
+            with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
+                notify.sendto(b"READY=1\nWATCHDOG=1", socket.MSG_DONTWAIT, self._address)

@@ -9,7 +9,7 @@ from .errors import InputError
 PREFIX = "oddmote/v1"
 MAX_NAME = 128  # characters in the name of a site or a node
 
-Leaf = Literal["reports", "ack", "status", "refill"]
+Leaf = Literal["reports", "ack", "status", "refill", "order", "holding", "model", "echo"]
 
 
 def check_name(name: str, what: str) -> str:
@@ -45,6 +45,13 @@ class Topics:
 
     def node(self, node: str, leaf: Leaf) -> str:
         return f"{self.root}/nodes/{level(node)}/{leaf}"
+
+    def member(self, node: str | None, leaf: Leaf) -> str:
+        """A topic of a node or, for None, of the gateway."""
+        return f"{self.root}/gateway/{leaf}" if node is None else self.node(node, leaf)
+
+    def model_part(self, node: str | None, bundle: str, number: int) -> str:
+        return f"{self.member(node, 'model')}/{level(bundle)}/{number}"
 
     def every_node(self, leaf: Leaf) -> str:
         return f"{self.root}/nodes/+/{leaf}"
