@@ -20,7 +20,7 @@ from .naming import HISTORY
 from .results import Results, by_node
 from .site import Site
 from .store import History, Journal
-from .store.journal import block
+from .store.blocks import drop_blocks
 from .store.schema import backlog, incidents
 
 SLICE = 4000  # reports, over the site; about a tenth of a second's work
@@ -58,11 +58,9 @@ class LatePass:
         results = self._select(self._replay(site, stop), wanted, site, stop)
         with self._journal.transaction() as db:
             self._journal.write_results(db, results, late=True)
-            db.execute(backlog.delete().where(backlog.c.id.in_([row.id for row in rows])))
-            for node, times in wanted.items():
-                if len(rest := times[times >= stop]):
-                    row = block(self._journal.site, node, rest) | {"times": rest.tobytes()}
-                    db.execute(backlog.insert().values(row))
+            drop_blocks(db, backlog, self._journal.site, backlog.c.id.in_([row.id for row in rows]))
+            rest = ((node, times[times >= stop]) for node, times in wanted.items())
+            self._journal.write_backlog(db, [(node, times) for node, times in rest if len(times)])
         self._site, self._done = site, stop
         return results
 

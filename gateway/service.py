@@ -10,13 +10,14 @@ from ..core.bundle import Bundle
 from ..core.errors import InputError
 from ..core.link import Broker, Link, Message
 from ..core.messages import Ack, Batch, GatewayStatus, NodeStatus, from_json, to_json
+from ..core.snapshot import thaw
 from ..core.topics import Topics
-from .alignment import GRACE
+from .alignment import GRACE, Waiting
 from .announcer import Announcer
 from .late import LatePass
 from .results import Results, Scores
 from .roster import Roster
-from .site import Site
+from .site import Site, SiteState
 from .store import History, Journal
 from .store.journal import wall_clock
 
@@ -46,7 +47,9 @@ class Gateway:
         self._saved = self._checkpointed = self._first_late = monotonic()
         self._changed = self._hurry = False
         self._connection = 0
-        state, since = self.journal.resume()
+        mark, since = self.journal.resume()
+        state = thaw(mark.state, SiteState) if mark else SiteState()
+        state.waiting = thaw(mark.waiting, Waiting) if mark else Waiting()
         others = (self.history.bundle(name) for name in state.scorers if name != overview.bundle)
         self.site = Site([one for one in (self.bundle, *others) if one], state, grace)
         for node, batch in since:

@@ -7,7 +7,9 @@ import pytest
 from harness import ROOT, Listener, Mosquitto, Processes, need
 from oddmote.core.bundle import Bundle
 from oddmote.core.times import DAY
+from oddmote.gateway.store import open_store
 from oddmote.training.data.plant import generate_plant
+from servers import Postgres
 
 
 @pytest.fixture(scope="session")
@@ -57,3 +59,19 @@ def mosquitto(processes, tmp_path):
 def listener(mosquitto):
     with closing(Listener(mosquitto.port)) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    """An empty store, on each database in turn."""
+    on_sqlite = request.param == "sqlite"
+    place = tmp_path / "state" if on_sqlite else request.getfixturevalue("postgres").new_database()
+    engine = open_store(place, create=True)
+    yield engine
+    engine.dispose()

@@ -1,27 +1,24 @@
 """One site's reads. They are safe beside a running gateway, from any thread or process."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
-from sqlalchemy import ColumnElement, Engine, Row, Select, Table, select
+from sqlalchemy import ColumnElement, Engine, Executable, Row, Select, Table, or_, select, union_all
 
 from ...core.bundle import Bundle
 from ...core.errors import InputError, suggestion
 from ...core.messages import Batch, Incident, NodeStatus, from_json
 from ...core.times import EARLIEST, LATEST
-from ..results import Scores, score_record
+from ..results import Scores, by_node
+from ..thinning import thin
 from . import schema
+from .blocks import read_scores
 
 
 def site_names(store: Engine) -> list[str]:
     with store.connect() as db:
         return sorted(db.scalars(select(schema.sites.c.site)))
-
-
-def read_scores(row: Row[Any]) -> Scores:
-    signals = tuple(row.signals)
-    return Scores(row.node, signals, np.frombuffer(row.rows, score_record(len(signals))))
 
 
 class History:
@@ -41,25 +38,62 @@ class History:
     def select(self, table: Table, *conditions: ColumnElement[bool]) -> Select[Any]:
         return select(table).where(table.c.site == self.site, *conditions)
 
-    def rows(self, query: Select[Any]) -> Iterator[Row[Any]]:
+    def rows(self, query: Executable) -> Iterator[Row[Any]]:
         with self.store.connect() as db:
             yield from db.execution_options(yield_per=256).execute(query)
 
-    def blocks(self, table: Table, start: int, stop: int, node: str | None) -> Iterator[Row[Any]]:
-        """The rows with any time from `start` up to `stop`, as they were written."""
-        query = self.select(table, table.c.last_time >= start, table.c.first_time < stop)
-        if node is not None:
-            query = query.where(table.c.node == node)
-        return self.rows(query.order_by(table.c.id))
-
-    def batches(self, start: int = EARLIEST, stop: int = LATEST) -> Iterator[tuple[str, Batch]]:
-        for row in self.blocks(schema.batches, start, stop, None):
+    def batches(
+        self, start: int = EARLIEST, stop: int = LATEST, node: str | None = None
+    ) -> Iterator[tuple[str, Batch]]:
+        """The messages with any report from `start` up to `stop`, in the order of arrival."""
+        table = schema.batches
+        query = self._overlapping(table, start, stop, node)
+        if (start, stop) != (EARLIEST, LATEST):
+            # A block's scale bounds how far past `stop` it can end, so the index can stop there.
+            near = (
+                (table.c.site == self.site)
+                & (table.c.scale == scale)
+                & table.c.last_time.between(start, stop + 16**scale)
+                for scale in range(16)
+            )
+            query = query.where(table.c.id.in_(select(table.c.id).where(or_(*near))))
+        for row in self.rows(query.order_by(table.c.id)):
             yield row.node, Batch.decode(row.payload)
 
     def scores(
         self, start: int = EARLIEST, stop: int = LATEST, node: str | None = None
     ) -> Iterator[Scores]:
-        return map(read_scores, self.blocks(schema.scores, start, stop, node))
+        """The full-rate blocks with any time from `start` up to `stop`."""
+        return map(read_scores, self._blocks([schema.archive, schema.scores], start, stop, node))
+
+    def trend(self, node: str, start: int, stop: int, points: int = 1000) -> list[Scores]:
+        """A node's scores from `start` up to `stop` for a plot: in time order, and thinned to at
+        most `points` rows that keep every extreme. There is a block for each set of signals."""
+        width = max(1, -((start - stop) // max(1, points // 2)))
+        tables = [schema.rollups, schema.scores] + [schema.archive] * (width < schema.ROLLUP_WIDTH)
+        # A block of the archive replaces its rollup, which has the same extent and is smaller.
+        rows = sorted(self._blocks(tables, start, stop, node), key=lambda row: row.size)
+        blocks = {(r.first_time, r.last_time, r.arrived): read_scores(r) for r in rows}
+        inside = (
+            replace(one, rows=one.rows[(start <= one.rows["time"]) & (one.rows["time"] < stop)])
+            for one in by_node(blocks.values())
+        )
+        return [thin(one, width, start) for one in inside if len(one.rows)]
+
+    def _blocks(
+        self, tables: list[Table], start: int, stop: int, node: str | None
+    ) -> Iterator[Row[Any]]:
+        """In one statement, so that a block which is being packed is seen exactly once."""
+        names = schema.archive.c.keys()
+        parts = (
+            self._overlapping(table, start, stop, node).with_only_columns(*table.c[tuple(names)])
+            for table in tables
+        )
+        return self.rows(union_all(*parts))
+
+    def _overlapping(self, table: Table, start: int, stop: int, node: str | None) -> Select[Any]:
+        query = self.select(table, table.c.last_time >= start, table.c.first_time < stop)
+        return query if node is None else query.where(table.c.node == node)
 
     def states(self) -> list[tuple[int, str]]:
         query = self.select(schema.states).order_by(schema.states.c.id)
@@ -77,6 +111,9 @@ class History:
 
     def acceptances(self) -> list[str]:
         return [row.incident for row in self.rows(self.select(schema.acceptances))]
+
+    def forgotten(self) -> set[str]:
+        return {row.node for row in self.rows(self.select(schema.forgotten))}
 
     def overview(self) -> Row[Any]:
         """The site's row."""

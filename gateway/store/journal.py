@@ -7,33 +7,26 @@
    reports since, which give the same scores again.
 """
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from time import time_ns
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from time import monotonic_ns, time_ns
+from typing import Any
 
-import numpy as np
-from sqlalchemy import Connection, Engine, Table, func, select, tuple_
+from sqlalchemy import Connection, Engine, Row, func, select, tuple_
 
 from ...core.arrays import Ints
 from ...core.bundle import Bundle
 from ...core.messages import Batch, Incident, NodeStatus, to_json
-from ...core.snapshot import freeze, thaw
+from ...core.snapshot import freeze
 from ...core.times import from_datetime
-from ..results import Results, Scores, by_node
+from ..alignment import Waiting
+from ..results import Results, by_node
 from ..site import SiteState
 from . import schema
+from .blocks import Block, add_blocks, describe, drop_blocks, score_block
 from .database import upsert
-from .schema import (
-    acceptances,
-    backlog,
-    batches,
-    bundles,
-    checkpoints,
-    incidents,
-    scores,
-    sites,
-    streams,
-)
+from .lease import Lease
+from .schema import acceptances, backlog, batches, checkpoints, incidents, scores, sites, streams
 
 CACHED_STREAMS = 50_000
 
@@ -42,31 +35,25 @@ def wall_clock() -> int:
     return time_ns() // 1000
 
 
-def block(site: str, node: str, times: Ints) -> dict[str, object]:
-    extent = {"first_time": int(times.min()), "last_time": int(times.max()), "count": len(times)}
-    return {"site": site, "node": node, "arrived": wall_clock(), **extent}
-
-
-def score_row(site: str, part: Scores) -> dict[str, object]:
-    described = block(site, part.node, part.rows["time"].astype(np.int64))
-    return {**described, "signals": part.signals, "rows": part.rows.tobytes()}
-
-
 class Journal:
     def __init__(self, store: Engine, site: str) -> None:
-        self.site = site
-        self._db = store.connect()
+        self.site, self.lease = site, Lease(store, site)
+        self.transaction = self.lease.transaction
         self._ends: dict[tuple[str, int], int] = {}
         with self.transaction() as db:
             upsert(db, sites, [{"site": site, "alive": wall_clock()}])
+            clock = db.scalar(select(sites.c.clock).where(sites.c.site == site))
+            last = select(batches.c.serial).where(batches.c.site == site)
+            self.reports: int = db.scalar(last.order_by(batches.c.id.desc()).limit(1)) or 0
+        self._clock_zero = (clock or wall_clock()) - monotonic_ns() // 1000
 
-    @contextmanager
-    def transaction(self) -> Generator[Connection]:
-        with self._db.begin():
-            yield self._db
+    def clock(self) -> int:
+        """The site's own time. It runs steadily while a gateway does and stands still otherwise,
+        so that a machine whose time of day leaps forward purges nothing."""
+        return self._clock_zero + monotonic_ns() // 1000
 
     def close(self) -> None:
-        self._db.close()
+        self.lease.close()
 
     def record(self, received: Sequence[tuple[str, Batch]]) -> list[tuple[str, Batch]]:
         """Store the reports that are not repeats, and return them."""
@@ -81,16 +68,16 @@ class Journal:
                 if batch.end > (end := ends.get(stream) or self._ends.get(stream, 0)):
                     fresh.append((node, batch.since(end)))
                     ends[stream] = batch.end
-            rows = [
-                block(self.site, node, batch.reports.times)
-                | {"learning": not batch.reports.bundle, "payload": batch.encode()}
-                for node, batch in fresh
-            ]
-            _insert(db, batches, rows)
-            stamp = {"site": self.site, "arrived": wall_clock()}
+            serial, rows = self.reports, list[Block]()
+            for node, batch in fresh:
+                serial += len(batch.reports)
+                rows.append(_batch_block(node, batch) | {"serial": serial})
+            add_blocks(db, batches, self.site, self.clock(), rows)
+            stamp = {"site": self.site, "arrived": self.clock()}
             moved = [stamp | {"node": n, "boot": b, "end": end} for (n, b), end in ends.items()]
             upsert(db, streams, moved)
         self._ends |= ends
+        self.reports = serial
         return fresh
 
     def _look_up(self, db: Connection, wanted: set[tuple[str, int]]) -> None:
@@ -111,23 +98,32 @@ class Journal:
             self.write_results(db, results, late=False)
             if state is None:
                 return
-            _insert(db, backlog, [block(self.site, n, t) | {"times": t.tobytes()} for n, t in late])
+            self.write_backlog(db, late)
             done = acceptances.c.site == self.site, acceptances.c.incident.in_(accepted)
             db.execute(acceptances.delete().where(*done))
             marks = {
                 table.name: db.scalar(select(func.max(table.c.id))) or 0
                 for table in (batches, scores, schema.states)
             }
-            upsert(db, checkpoints, [{"site": self.site, "state": freeze(state), **marks}])
+            memory = {
+                "waiting": freeze(state.waiting),
+                "state": freeze(replace(state, waiting=Waiting())),
+            }
+            upsert(db, checkpoints, [{"site": self.site, **memory, **marks}])
+
+    def write_backlog(self, db: Connection, late: Iterable[tuple[str, Ints]]) -> None:
+        rows = [describe(node, t, b"") | {"times": t.tobytes()} for node, t in late]
+        add_blocks(db, backlog, self.site, self.clock(), rows)
 
     def write_results(self, db: Connection, results: Results, *, late: bool) -> None:
-        site, now = self.site, wall_clock()
-        _insert(
-            db, scores, [score_row(site, one) | {"late": late} for one in by_node(results.scores)]
-        )
-        states = [{"site": site, "arrived": now, "time": t, "name": n} for t, n in results.states]
-        _insert(db, schema.states, states)
-        upsert(db, incidents, [self._incident_row(one) for one in results.incidents.values()])
+        site, now = self.site, self.clock()
+        blocks = [score_block(one) | {"late": late} for one in by_node(results.scores)]
+        add_blocks(db, scores, site, now, blocks)
+        if results.states:
+            rows = [{"site": site, "arrived": now, "time": t, "name": n} for t, n in results.states]
+            db.execute(schema.states.insert(), rows)
+        changed = [self._incident_row(one) for one in results.incidents.values()]
+        upsert(db, incidents, changed, unless_same="body")
 
     def _incident_row(self, incident: Incident) -> dict[str, object]:
         return {
@@ -139,22 +135,19 @@ class Journal:
             "announced": False,
         }
 
-    def resume(self) -> tuple[SiteState, Iterator[tuple[str, Batch]]]:
+    def resume(self) -> tuple[Row[Any] | None, Iterator[tuple[str, Batch]]]:
+        """The checkpoint, if there is one, and the reports since."""
         with self.transaction() as db:
             mark = db.execute(select(checkpoints).where(checkpoints.c.site == self.site)).first()
-            for table, kept in ((scores, [~scores.c.late]), (schema.states, [])):
-                after = getattr(mark, table.name, 0)
-                db.execute(
-                    table.delete().where(table.c.site == self.site, table.c.id > after, *kept)
-                )
-        state = thaw(mark.state, SiteState) if mark else SiteState()
-        return state, self._batches_after(mark.batches if mark else 0)
-
-    def _batches_after(self, after: int) -> Iterator[tuple[str, Batch]]:
-        query = select(batches).where(batches.c.site == self.site, batches.c.id > after)
-        with self.transaction() as db:
-            rows = db.execute(query.order_by(batches.c.id)).all()
-        return ((row.node, Batch.decode(row.payload)) for row in rows)
+            after = {name: getattr(mark, name, 0) for name in ("batches", "scores", "states")}
+            drop_blocks(db, scores, self.site, scores.c.id > after["scores"], ~scores.c.late)
+            states = schema.states
+            db.execute(
+                states.delete().where(states.c.site == self.site, states.c.id > after["states"])
+            )
+            query = select(batches).where(batches.c.site == self.site)
+            rows = db.execute(query.where(batches.c.id > after["batches"]).order_by("id")).all()
+        return mark, ((row.node, Batch.decode(row.payload)) for row in rows)
 
     def report_in(
         self,
@@ -171,14 +164,13 @@ class Journal:
         own = {"site": self.site, "alive": wall_clock() if alive else None, "counters": counters}
         with self.transaction() as db:
             upsert(db, schema.nodes, rows)
-            upsert(db, sites, [own])
+            upsert(db, sites, [own | {"clock": self.clock()}])
 
     def keep_bundle(self, bundle: Bundle, *, activate: bool = False, given: bool = False) -> None:
         roles = dict.fromkeys(["bundle"] * activate + ["given_bundle"] * given, bundle.id)
         with self.transaction() as db:
-            upsert(
-                db, bundles, [{"site": self.site, "id": bundle.id, "content": bundle.to_bytes()}]
-            )
+            content = bundle.to_bytes()
+            upsert(db, schema.bundles, [{"site": self.site, "id": bundle.id, "content": content}])
             upsert(db, sites, [{"site": self.site, **roles}])
 
     def mark_announced(self, bodies: Mapping[str, str]) -> None:
@@ -190,6 +182,8 @@ class Journal:
             )
 
 
-def _insert(db: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
-    if rows:
-        db.execute(table.insert(), rows)
+def _batch_block(node: str, batch: Batch) -> Block:
+    payload = batch.encode()
+    block = describe(node, batch.reports.frames["time"], payload)
+    scale = ((block["last_time"] - block["first_time"]).bit_length() + 3) // 4
+    return block | {"learning": not batch.reports.bundle, "scale": scale, "payload": payload}

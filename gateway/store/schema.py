@@ -1,5 +1,5 @@
-"""The tables. Times are microseconds: `arrived` and its like by the gateway's clock, and
-`first_time`, `last_time`, `opened` and `closed` by the data's."""
+"""The tables. Times are microseconds: `first_time`, `last_time`, `opened` and `closed` by the
+data's clock, `heard` and `alive` by the gateway's, and `arrived` by `Journal.clock`."""
 
 from typing import Any
 
@@ -16,7 +16,10 @@ from sqlalchemy import (
     Text,
 )
 
+from ...core.times import DAY, MINUTE
+
 FORMAT = 1
+ROLLUP_WIDTH = 10 * MINUTE
 
 metadata = MetaData()
 
@@ -34,8 +37,14 @@ def _table(name: str, *columns: Any, key: tuple[str, ...] | None = None) -> Tabl
 
 def _block() -> list[Column[Any]]:
     """What describes a run of one node's rows."""
-    numbers = ("arrived", "first_time", "last_time", "count")
+    numbers = ("arrived", "first_time", "last_time", "count", "size")
     return [Column("node", Text), *(Column(name, BigInteger) for name in numbers)]
+
+
+def _score_table(name: str, *columns: Any) -> Table:
+    table = _table(name, *_block(), *columns, Column("signals", JSON), Column("rows", LargeBinary))
+    Index(f"{name}_by_node", table.c.site, table.c.node, table.c.last_time)
+    return table
 
 
 version = Table("version", metadata, Column("format", Integer, primary_key=True))
@@ -46,6 +55,10 @@ sites = _table(
     Column("given_bundle", Text),  # the last one named on the command line
     Column("alive", BigInteger),  # when its gateway last wrote; null after a clean stop
     Column("counters", JSON),
+    Column("clock", BigInteger),  # where `Journal.clock` stood
+    Column("size", BigInteger, default=0),  # bytes in its blocks
+    Column("max_size", BigInteger, default=16 * 10**9),
+    Column("keep", BigInteger, default=14 * DAY),  # how long full-rate blocks stay
     key=(),
 )
 
@@ -53,6 +66,7 @@ sites = _table(
 checkpoints = _table(
     "checkpoints",
     *(Column(name, BigInteger) for name in ("batches", "scores", "states")),
+    Column("waiting", LargeBinary),  # the reports in open ticks, kept apart to outlive the rest
     Column("state", LargeBinary),
     key=(),
 )
@@ -64,25 +78,25 @@ streams = _table(
     "streams", Column("end", BigInteger), Column("arrived", BigInteger), key=("node", "boot")
 )
 
-# Reports as they came, a message a row. `learning` ones are the recording for a first training.
-batches = _table("batches", *_block(), Column("learning", Boolean), Column("payload", LargeBinary))
-Index("batches_by_time", batches.c.site, batches.c.last_time)
+# Reports as they came, a message a row.
+batches = _table(
+    "batches",
+    *_block(),
+    Column("learning", Boolean),  # from a node with no model: a recording for the first training
+    Column("serial", BigInteger),  # how many reports the site had stored, with these
+    Column("scale", Integer),  # hexadecimal digits in `last_time - first_time`
+    Column("payload", LargeBinary),
+)
+Index("batches_by_time", batches.c.site, batches.c.scale, batches.c.last_time)
+Index("batches_by_age", batches.c.site, batches.c.learning, batches.c.id)
 
 # The times of stored reports that came late, and are still to be scored.
 backlog = _table("backlog", *_block(), Column("times", LargeBinary))
 
-scores = _table(
-    "scores",
-    *_block(),
-    Column("late", Boolean),
-    Column("signals", JSON),
-    Column("rows", LargeBinary),
-)
-Index("scores_by_node", scores.c.site, scores.c.node, scores.c.last_time)
-
-# Old scores, thinned to the extremes of each few minutes. The rows have the same format.
-rollups = _table("rollups", *_block(), Column("signals", JSON), Column("rows", LargeBinary))
-Index("rollups_by_node", rollups.c.site, rollups.c.node, rollups.c.last_time)
+# Scores as they were written, a few seconds a block; then an hour a block; and the same thinned.
+scores = _score_table("scores", Column("late", Boolean))
+archive = _score_table("archive")
+rollups = _score_table("rollups")
 
 states = _table(
     "states", Column("arrived", BigInteger), Column("time", BigInteger), Column("name", Text)
@@ -100,5 +114,8 @@ Index("incidents_by_time", incidents.c.site, incidents.c.opened)
 
 # People's requests to take an incident for the new normal, until the gateway has done so.
 acceptances = _table("acceptances", key=("incident",))
+
+# Nodes that people have said are gone for good, until they report again.
+forgotten = _table("forgotten", key=("node",))
 
 nodes = _table("nodes", Column("heard", BigInteger), Column("status", Text), key=("node",))
