@@ -48,23 +48,30 @@ def demo(seconds: float, out: Path) -> None:
     from ..training.settings import Settings
 
     healthy, later, faults = story(seed=0)
-    run_demo(later, faults, make_bundle(healthy, Settings(), out / "model.bundle"), out, seconds)
+    bundle = make_bundle(healthy, Settings(), out / "model.bundle")
+    run_demo(later, faults, bundle, out, seconds, seed=0)
 
 
 @click.command()
 @bundle_option("The model.", required=True)
+@bundle_option("Another model, to set beside the first in the report.", "--compare")
 @_out
 @_inject
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the injected faults.")
 @data_options
 @config_option
 def backtest(
-    data: Callable[[], "Recording"], bundle: "Bundle", out: Path, inject: bool, seed: int
+    data: Callable[[], "Recording"],
+    bundle: "Bundle",
+    compare: "Bundle | None",
+    out: Path,
+    inject: bool,
+    seed: int,
 ) -> None:
     """Show what the nodes and the gateway would have made of a recording."""
     from ..sim.commands import run_backtest
 
-    run_backtest(data().test_part(), bundle, out, inject, seed)
+    run_backtest(data().test_part(), bundle, out, inject, seed, compare)
 
 
 @click.command()

@@ -1,10 +1,25 @@
 """Fewer scores that plot like all of them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from .results import Scores
+from .results import Scores, by_node
+
+
+def width_for(span: int, points: int) -> int:
+    """The width that thins a span of time to at most this many rows."""
+    return max(1, -(-span // max(1, points // 2)))
+
+
+def trend(blocks: Iterable[Scores], start: int, stop: int, width: int) -> list[Scores]:
+    """The rows from `start` up to `stop`, thinned, in a block for each node and set of signals."""
+    inside = (
+        replace(one, rows=one.rows[(start <= one.rows["time"]) & (one.rows["time"] < stop)])
+        for one in blocks
+    )
+    return [thin(one, width, start) for one in by_node(inside) if len(one.rows)]
 
 
 def thin(scores: Scores, width: int, origin: int = 0) -> Scores:

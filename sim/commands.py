@@ -2,8 +2,9 @@
 
 import logging
 import secrets
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,16 +20,30 @@ from ..training.replay import conform
 from .backtest import backtest
 from .broker import embedded_broker
 from .console import show
+from .demo import healthy_plant
 from .network import simulate
-from .report import write_report
-from .runs import Player, Run, play, play_with_faults, write
+from .report import Entry, contest, write_report
+from .runs import Player, Run, Trial, play, play_with_faults, write
 
 
-def run_backtest(recording: Recording, bundle: Bundle, out: Path, inject: bool, seed: int) -> None:
-    def player(recording: Recording, _name: str) -> tuple[Results, None]:
-        return backtest(recording, bundle), None
-
-    _replay(player, recording, bundle, out, inject, seed)
+def run_backtest(
+    recording: Recording,
+    bundle: Bundle,
+    out: Path,
+    inject: bool,
+    seed: int,
+    other: Bundle | None = None,
+) -> None:
+    """`other` is a bundle to compare with, on the same readings and the same faults."""
+    for_other = other and conform(recording, other.manifest)  # a mismatch is told at once
+    trial = _try(_offline(bundle), conform(recording, bundle.manifest), bundle, inject, seed)
+    rival = None
+    if other and for_other:
+        faults = [catch.fault for catch in trial.faulty.catches] if trial.faulty else []
+        if len(for_other.tracks) == 1:  # each bundle has its own name for a lone node
+            faults = [replace(fault, node=next(iter(for_other.tracks))) for fault in faults]
+        rival = _try(_offline(other), for_other, other, inject, seed, faults)
+    _finish(trial, out, rival)
 
 
 def run_sim(
@@ -41,16 +56,24 @@ def run_sim(
     speed: float,
 ) -> None:
     with _over_mqtt(bundle, broker, speed) as player:
-        _replay(player, recording, bundle, out, inject, seed)
+        _finish(_try(player, conform(recording, bundle.manifest), bundle, inject, seed), out)
 
 
 def run_demo(
-    recording: Recording, faults: list[Fault], bundle: Bundle, out: Path, seconds: float
+    recording: Recording, faults: list[Fault], bundle: Bundle, out: Path, seconds: float, seed: int
 ) -> None:
     speed = (recording.stop - recording.start) / SECOND / seconds
-    with _over_mqtt(bundle, None, speed) as player, progress_bars():
-        run = play(player, "demo", recording, bundle, faults)
-    _finish(run, None, out)
+    with _over_mqtt(bundle, None, speed) as player:
+        with progress_bars():
+            run = play(player, "demo", recording, bundle, faults)
+            # The same days with nothing wrong, on which the baselines' thresholds are set.
+            untouched = play(_offline(bundle), "demo", healthy_plant(seed)[1], bundle)
+        _publish(run, "As recorded", out, contest(Trial(untouched, run)))
+        print(f"\nReport: {out / 'report.html'}")
+
+
+def _offline(bundle: Bundle) -> Player:
+    return lambda recording, _name: (backtest(recording, bundle), None)
 
 
 @contextmanager
@@ -70,21 +93,34 @@ def _over_mqtt(bundle: Bundle, broker: Broker | None, speed: float) -> Generator
         yield player
 
 
-def _replay(
-    player: Player, recording: Recording, bundle: Bundle, out: Path, inject: bool, seed: int
-) -> None:
+def _try(
+    player: Player,
+    recording: Recording,
+    bundle: Bundle,
+    inject: bool,
+    seed: int,
+    faults: Sequence[Fault] = (),
+) -> Trial:
     with progress_bars():
-        run = play(player, "sim", conform(recording, bundle.manifest), bundle)
-        injected = play_with_faults(player, run, seed) if inject else None
-    _finish(run, injected, out)
+        run = play(player, "sim", recording, bundle)
+        return Trial(run, play_with_faults(player, run, seed, faults) if inject else None)
 
 
-def _finish(run: Run, injected: Run | None, out: Path) -> None:
-    write(run, out)
-    write_report(out / "report.html", run, injected)
-    show(run, "As recorded")
-    if injected:
-        write(injected, out / "injected")
-        write_report(out / "injected" / "report.html", injected)
-        show(injected, "With injected faults")
+def _finish(trial: Trial, out: Path, rival: Trial | None = None) -> None:
+    entries = contest(trial, rival)
+    _publish(trial.untouched, "As recorded", out, entries, rival and rival.untouched)
+    if trial.faulty:
+        other = rival and rival.faulty
+        _publish(trial.faulty, "With injected faults", out / "injected", entries, other)
     print(f"\nReport: {out / 'report.html'}")
+
+
+def _publish(
+    run: Run, title: str, out: Path, entries: Sequence[Entry], rival: Run | None = None
+) -> None:
+    write(run, out)
+    write_report(out / "report.html", run, entries, rival)
+    show(run, title)
+    if rival:
+        write(rival, out / "compared")
+        show(rival, f"{title}, under bundle {rival.bundle.id}")

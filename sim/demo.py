@@ -22,10 +22,15 @@ _SENSOR_FAULTS = [
 ]
 
 
+def healthy_plant(seed: int) -> tuple[Recording, Recording]:
+    """The days to train on, and those to replay, before anything goes wrong in them."""
+    plant = generate_plant(NODES, TRAINING_DAYS + REPLAY_DAYS, seed)
+    return plant.split(plant.start + TRAINING_DAYS * DAY)
+
+
 def story(seed: int) -> tuple[Recording, Recording, list[Fault]]:
     """The recording to train on, the one to replay, and the faults that are in the second."""
-    plant = generate_plant(NODES, TRAINING_DAYS + REPLAY_DAYS, seed)
-    healthy, later = plant.split(plant.start + TRAINING_DAYS * DAY)
+    healthy, later = healthy_plant(seed)
     faults = [
         Fault(
             kind, node, channel, start := later.start + at * HOUR, start + int(hours * HOUR), size

@@ -33,6 +33,14 @@ class Run:
         return sorted(self.results.incidents.values(), key=lambda one: (one.opened, one.id))
 
 
+@dataclass(frozen=True)
+class Trial:
+    """One bundle on a recording as it is, and perhaps on the same with faults in it."""
+
+    untouched: Run
+    faulty: Run | None = None
+
+
 def play(
     player: Player,
     name: str,
@@ -51,11 +59,16 @@ def play(
     return Run(recording, bundle, results, catches, summary)
 
 
-def play_with_faults(player: Player, untouched: Run, seed: int) -> Run:
-    rng = np.random.default_rng(seed)
-    faults = plan_faults(untouched.recording, untouched.bundle.manifest, rng)
-    spoiled = inject(untouched.recording, faults, rng)
-    return play(player, "injected", spoiled, untouched.bundle, faults, untouched)
+def play_with_faults(
+    player: Player, untouched: Run, seed: int, faults: Sequence[Fault] = ()
+) -> Run:
+    """Without `faults`, they are planned from the seed."""
+    recording, bundle = untouched.recording, untouched.bundle
+    faults = faults or plan_faults(recording, bundle.manifest, np.random.default_rng(seed))
+    channels = {(node, name) for node, own in recording.tracks.items() for name in own.channels}
+    seen = [fault for fault in faults if (fault.node, fault.channel) in channels]
+    spoiled = inject(recording, seen, np.random.default_rng([seed, 1]))
+    return play(player, "injected", spoiled, bundle, faults, untouched)
 
 
 def write(run: Run, out: Path) -> None:

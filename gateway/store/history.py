@@ -1,7 +1,6 @@
 """One site's reads. They are safe beside a running gateway, from any thread or process."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Engine, Executable, Row, Select, Table, or_, select, union_all
@@ -10,8 +9,8 @@ from ...core.bundle import Bundle
 from ...core.errors import InputError, suggestion
 from ...core.messages import Batch, Incident, NodeStatus, from_json
 from ...core.times import EARLIEST, LATEST
-from ..results import Scores, by_node
-from ..thinning import thin
+from ..results import Scores
+from ..thinning import trend, width_for
 from . import schema
 from .blocks import read_scores
 
@@ -69,16 +68,12 @@ class History:
     def trend(self, node: str, start: int, stop: int, points: int = 1000) -> list[Scores]:
         """A node's scores from `start` up to `stop` for a plot: in time order, and thinned to at
         most `points` rows that keep every extreme. There is a block for each set of signals."""
-        width = max(1, -((start - stop) // max(1, points // 2)))
+        width = width_for(stop - start, points)
         tables = [schema.rollups, schema.scores] + [schema.archive] * (width < schema.ROLLUP_WIDTH)
         # A block of the archive replaces its rollup, which has the same extent and is smaller.
         rows = sorted(self._blocks(tables, start, stop, node), key=lambda row: row.size)
         blocks = {(r.first_time, r.last_time, r.arrived): read_scores(r) for r in rows}
-        inside = (
-            replace(one, rows=one.rows[(start <= one.rows["time"]) & (one.rows["time"] < stop)])
-            for one in by_node(blocks.values())
-        )
-        return [thin(one, width, start) for one in inside if len(one.rows)]
+        return trend(blocks.values(), start, stop, width)
 
     def _blocks(
         self, tables: list[Table], start: int, stop: int, node: str | None

@@ -1,9 +1,6 @@
 """`report.html`: one self-contained page on a replay."""
 
-from pathlib import Path
+from .contest import Entry, contest
+from .page import write_report
 
-from ..runs import Run
-
-
-def write_report(path: Path, run: Run, injected: Run | None = None) -> None:
-    path.write_text("")
+__all__ = ["Entry", "contest", "write_report"]
