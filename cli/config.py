@@ -12,6 +12,8 @@ import click
 
 from ..core.errors import InputError, suggestion
 
+_TABLES = {"doctor": "node"}  # commands that read another's table
+
 
 def _settings(command: click.Command) -> dict[str, click.Parameter]:
     names = (
@@ -28,13 +30,14 @@ def _load(context: click.Context, _option: click.Parameter, path: Path | None) -
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     commands: dict[str, click.Command] = getattr(context.find_root().command, "commands", {})
-    tables = {k: v for k, v in document.items() if k in commands and isinstance(v, dict)}
+    tables = {k for k, v in document.items() if k in commands and isinstance(v, dict)}
     shared = {key: value for key, value in document.items() if key not in tables}
     own = _settings(context.command)
     elsewhere = {name for command in commands.values() for name in _settings(command)}
 
     defaults: dict[str, Any] = {}
-    for table, allowed in ((shared, elsewhere), (document.get(context.info_name or ""), ())):
+    mine = document.get(_TABLES.get(name := context.info_name or "", name))
+    for table, allowed in ((shared, elsewhere), (mine, ())):
         for key, value in dict[str, Any](table if isinstance(table, dict) else {}).items():  # pyright: ignore[reportUnknownArgumentType]
             name = key.replace("_", "-")
             if name in own:

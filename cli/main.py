@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from ..core.errors import OddmoteError
-from . import gateway, node, replays, training
+from . import gateway, node, ops, replays, training
 
 # The extra that brings each module which the base install lacks.
 _EXTRAS = {
@@ -19,6 +19,7 @@ _EXTRAS = {
         "jinja2",
         "plotly",
         "apprise",
+        "cryptography",
         "prometheus_client",
     ),
     "train": (
@@ -88,6 +89,6 @@ def main() -> None:
     logger.setLevel(logging.INFO)
 
 
-for module in (replays, training, node, gateway):
+for module in (replays, training, node, ops, gateway):
     for command in module.COMMANDS:
         main.add_command(command)

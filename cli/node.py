@@ -1,33 +1,78 @@
-"""The command that runs on a Pi."""
+"""The commands that run on a Pi."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
 
 from .config import config_option
-from .options import broker_options, bundle_option, site_option, state_option
+from .options import broker_options, bundle_option, parse_period, site_option, state_option
 
-if TYPE_CHECKING:
-    from ..core.bundle import Bundle
-    from ..core.link import Broker
+T = TypeVar("T")
+
+_OPTIONS = [
+    click.option("--id", "name", required=True, metavar="ID", help="The node's name."),
+    broker_options(),
+    state_option,
+    site_option,
+    bundle_option("The model. Without one, the node sends readings to train on."),
+    click.option(
+        "--source",
+        type=click.UNPROCESSED,
+        multiple=True,
+        default=["stdin"],
+        metavar="stdin",
+        help="JSON lines. Other sources are [[source]] tables in --config.",
+    ),
+    click.option(
+        "--period",
+        callback=parse_period,
+        metavar="TIME",
+        help="Time between readings.  [default: the fastest source's]",
+    ),
+    click.option("--raw/--no-raw", default=True, help="Whether readings may leave the node."),
+    click.option("--on-alarm", default="", metavar="COMMAND", help="Run this as an alarm starts."),
+    click.option(
+        "--outbox-size",
+        type=click.IntRange(1),
+        default=512,
+        metavar="MB",
+        help="The most to keep of undelivered reports.",
+    ),
+    config_option,
+]
+
+
+def _node_options(command: Callable[..., T]) -> Callable[..., T]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.command()
-@click.option("--id", "name", required=True, metavar="ID", help="The node's name.")
-@broker_options()
-@state_option
-@site_option
-@bundle_option("The model. Without one, the node sends readings to train on.")
-@click.option("--source", type=click.Choice(["stdin"]), default="stdin", help="JSON lines.")
-@config_option
-def node(
-    name: str, broker: "Broker", state: Path, site: str, bundle: "Bundle | None", source: str
-) -> None:
-    """Score one node's readings, and report them to the gateway."""
+@_node_options
+def node(**options: Any) -> None:
+    """Read one node's sensors, score them, and report to the gateway."""
     from ..node.service import run_node
+    from ..node.settings import Settings
 
-    run_node(name, broker, site, state, bundle)
+    run_node(Settings.parse(**options))
 
 
-COMMANDS = [node]
+@click.command()
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, min_open=True),
+    default=10,
+    help="The longest to wait for each sensor, and for the broker.",
+)
+@_node_options
+def doctor(seconds: float, **options: Any) -> None:
+    """Check a node's sensors, broker, clock, disk and model, and say what to fix."""
+    from ..node.settings import Settings
+    from ..ops.doctor import run_doctor
+
+    run_doctor(Settings.parse(**options), seconds)
+
+
+COMMANDS = [node, doctor]

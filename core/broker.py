@@ -49,7 +49,7 @@ class Broker:
             raise InputError("a broker's addresses must agree on mqtt:// or mqtts://, and the user")
         if (ca_file or cert_file or key_file) and not tls[0]:
             raise InputError("a certificate needs a broker that starts with mqtts://")
-        username = next(filter(None, users), None)
+        username: str | None = next((user for user in users if user), None)
         if password_file and not username:
             raise InputError("a password needs a user: write the broker as mqtts://USER@HOST")
         password = os.environ.get(PASSWORD_VARIABLE)

@@ -7,6 +7,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
+from copy import copy
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -39,6 +40,11 @@ def encoder_file(position: int) -> str:
 
 def window_file(position: int) -> str:
     return f"nodes/{position}/window.npy"
+
+
+def _files_of(manifest: Manifest, node: str | None) -> list[str]:
+    prefix = "" if node is None else f"nodes/{manifest.position(node)}/"
+    return [name for name in manifest.checksums if name.startswith(prefix)]
 
 
 def array_bytes(array: Floats) -> bytes:
@@ -78,6 +84,12 @@ class Bundle:
             raise InputError(f"the bundle lacks {name}")
         return self._files[name]
 
+    def part(self, node: str) -> Self:
+        """With only that node's files, and the same id."""
+        part = copy(self)
+        part._files = {name: self._files[name] for name in _files_of(self.manifest, node)}
+        return part
+
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
@@ -99,7 +111,8 @@ class Bundle:
             raise InputError(f"{path}: {error}") from error
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
+    def from_bytes(cls, content: bytes, node: str | None = None, expected: str = "") -> Self:
+        """Given a node, read only its part. Given an `expected` id, refuse any other."""
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -111,16 +124,19 @@ class Bundle:
                         "upgrade oddmote"
                     )
                 manifest = msgspec.json.decode(text, type=Manifest)
-                bundle = cls(manifest, {name: archive.read(name) for name in manifest.checksums})
+                files = {name: archive.read(name) for name in _files_of(manifest, node)}
+                bundle = cls(manifest, files)
         except InputError:
             raise
         except _DAMAGE as error:
             raise InputError(f"not an oddmote bundle, or a damaged one ({error})") from error
-        for name, checksum in manifest.checksums.items():
-            if bundle.manifest.checksums[name] != checksum:
+        for name, checksum in bundle.manifest.checksums.items():
+            if manifest.checksums[name] != checksum:
                 raise InputError(f"the bundle's {name} does not match its checksum")
         # The id belongs to the text as written, whatever fields a later reader adds to it.
         bundle._text = text
+        if expected and bundle.id != expected:
+            raise InputError(f"it is the bundle {bundle.id}, not {expected}")
         return bundle
 
 

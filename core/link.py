@@ -168,7 +168,8 @@ class Link:
 
     def _on_message(self, _client: Client, _data: object, received: MQTTMessage) -> None:
         # Of an oversized message, keep just enough for its reader to refuse it and count it.
-        message = Message(received.topic, received.payload[: MAX_MESSAGE + 1], received.retain)
+        payload = bytes(received.payload[: MAX_MESSAGE + 1])
+        message = Message(received.topic, payload, received.retain)
         waiting = self._bytes_in - self._bytes_out + message.size
         if waiting > INBOX_BYTES or self._inbox.qsize() >= INBOX:
             self.dropped += 1

@@ -47,7 +47,7 @@ def stop_on_signals() -> Event:
 
     threading.excepthook = on_death
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, lambda _number, _frame: stop.set())
     return stop
 
 

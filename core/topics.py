@@ -9,7 +9,9 @@ from .errors import InputError
 PREFIX = "oddmote/v1"
 MAX_NAME = 128  # characters in the name of a site or a node
 
-Leaf = Literal["reports", "ack", "status", "refill", "order", "holding", "model", "echo"]
+Leaf = Literal[
+    "reports", "ack", "status", "refill", "order", "holding", "model", "echo", "condition"
+]
 
 
 def check_name(name: str, what: str) -> str:
@@ -39,6 +41,10 @@ class Topics:
     @property
     def gateway_status(self) -> str:
         return f"{self.root}/gateway/status"
+
+    @property
+    def echo(self) -> str:
+        return f"{self.root}/echo"
 
     def incident(self, incident_id: str) -> str:
         return f"{self.root}/incidents/{incident_id}"

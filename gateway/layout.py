@@ -61,13 +61,14 @@ class Layout:
         if (node := self.position.get(part.node)) is None:
             return False
         spec, reports = self.specs[node], part.reports
-        whole = reports.channels == self.names[node]
+        # Channels that the node has gained since the training follow the bundle's own.
+        whole = reports.channels[: len(spec.channels)] == self.names[node]
         whole = whole and len(reports.readings) == len(reports) * self._frame
-        named = (table["channel"] for table in (reports.flags, reports.misfits) if len(table))
+        misfits = reports.misfits["channel"]
         return (
             reports.frames["code"].shape[1] == spec.code_size
             and (whole or not spec.raw)
-            and all(channels.max() < len(spec.channels) for channels in named)
+            and not (len(misfits) and misfits.max() >= len(spec.channels))
         )
 
     def gather(self, times: Ints, parts: list[Part]) -> Ticks:
@@ -77,10 +78,11 @@ class Layout:
             node, reports = self.position[part.node], part.reports
             raw, flags = self.specs[node].raw, reports.flags
             own = signals[:, self.columns[node]]
+            flags = flags[flags["channel"] < own.shape[1]]
             if raw:
                 values = reports.readings["values"].reshape(len(reports), self._frame, -1)
                 with np.errstate(invalid="ignore", over="ignore"):  # such values are flagged
-                    own[part.rows] = values.mean(axis=1)
+                    own[part.rows] = values[:, :, : own.shape[1]].mean(axis=1)
             else:
                 own[part.rows] = reports.frames["code"]
             residuals[part.rows, node] = reports.frames["residual"]

@@ -1,4 +1,4 @@
-"""What runs on a Pi: sources → health → encoder → guarded sphere → agent → outbox → service."""
+"""What runs on a Pi: sources → sampler → health → encoder → guarded sphere → outbox → uplink."""
 
 from .detector import Detector, Verdict
 from .sphere import QuarterSphere

@@ -1,5 +1,6 @@
 """The node as a state machine: readings go in, reports come out."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from statistics import median_low
@@ -7,15 +8,19 @@ from typing import Protocol
 
 import numpy as np
 
-from ..core.arrays import Flags, Floats, Ints
+from ..core.arrays import Bools, Flags, Floats, Ints
 from ..core.bundle import Bundle
 from ..core.manifest import Channel
 from ..core.reports import FLAG, MISFIT, Records, Reports, frame_record, reading_record, records
+from ..core.times import WEEK, nearest_tick
 from .detector import Detector, Verdicts
-from .health import HealthCheck
+from .stuck import UntrainedHealthCheck
 
 WORST = 3  # channels that a report names when it carries no readings
 UNUSUAL = 3.0  # the residual from which it names them
+NARROW = 16  # channels; a wider node sends only a sample of its readings, to retrain on:
+STRETCH, SPACING = 64, 2048  # this many ticks in every so many, the same ones on each node
+HUGE = 1e38  # single precision holds no more, and the gateway refuses infinity
 
 
 class Agent(Protocol):
@@ -28,50 +33,68 @@ class Agent(Protocol):
 
 
 class ScoringAgent:
-    """A node with a model."""
+    """A node with a model. Without `raw`, no reading leaves it."""
 
-    def __init__(self, bundle: Bundle, node: str) -> None:
-        self._detector = Detector(bundle, node)
-        self._tick = bundle.manifest.tick
-        self.bundle = bundle.id
-        self.channels = tuple(self._detector.channels)
+    def __init__(self, bundle: Bundle, node: str, *, raw: bool = True) -> None:
+        self.detector = detector = Detector(bundle, node)
+        self.bundle, self.frame, self.threshold = bundle.id, detector.frame, detector.threshold
+        self.channels = self.modelled = tuple(detector.channels)
+        self._tick, self._raw = bundle.manifest.tick, raw
+        self._others: UntrainedHealthCheck | None = None
         # The readings of a frame that is not yet full.
         self._times = np.empty(0, np.int64)
         self._values = np.empty((0, len(self.channels)))
 
+    def take_on(self, channels: Sequence[Channel]) -> None:
+        """Between frames: report those that the model lacks after its own, for the next one."""
+        if self._raw and (others := [one for one in channels if one.name not in self.modelled]):
+            self.channels = (*self.modelled, *(channel.name for channel in others))
+            self._others = UntrainedHealthCheck(others)
+            self._values = np.empty((0, len(self.channels)))
+
     def feed(self, times: Ints, values: Floats) -> Reports | None:
-        frame = self._detector.frame
+        frame, width = self.frame, len(self.modelled)
         times, values = np.append(self._times, times), np.vstack([self._values, values])
         whole = len(times) - len(times) % frame
         times, self._times = times[:whole], times[whole:]
         values, self._values = values[:whole], values[whole:]
         if not whole:
             return None
-        verdicts = self._detector.run(values)
-        raw = self._detector.spec.raw
-        sent = np.arange(whole if raw else 0)
+        verdicts, ends = self.detector.run(values[:, :width]), times[frame - 1 :: frame]
+        health = verdicts.health
+        if self._others:
+            others = self._others.run(values[:, width:]).reshape(len(ends), frame, -1)
+            health = np.hstack([health, others.max(axis=1)])
+        numbers = (verdicts.score, verdicts.residual, verdicts.code)
+        named = self._raw and not self.detector.spec.raw
+        sent = np.flatnonzero(self._sends(ends).repeat(frame))
         return Reports(
             self.bundle,
             self._tick,
             self.channels,
             frames=records(
                 frame_record(verdicts.code.shape[1]),
-                times[frame - 1 :: frame],
-                verdicts.score,
-                verdicts.residual,
-                verdicts.code,
+                ends,
+                *(np.maximum(np.minimum(column, HUGE), -HUGE) for column in numbers),
             ),
-            flags=_flags(verdicts.health),
-            misfits=np.empty(0, MISFIT) if raw else self._worst_channels(verdicts),
+            flags=_flags(health),
+            misfits=self._worst_channels(verdicts) if named else np.empty(0, MISFIT),
             readings=records(
                 reading_record(len(self.channels)), sent // frame, times[sent], values[sent]
             ),
         )
 
+    def _sends(self, ends: Ints) -> Bools:
+        """Which frames go with their readings."""
+        always = self._raw and (self.detector.spec.raw or self._others is not None)
+        if self._raw and not always and len(self.modelled) > NARROW:
+            return nearest_tick(ends, self._tick) % SPACING < STRETCH
+        return np.full(len(ends), always)
+
     def _worst_channels(self, verdicts: Verdicts) -> Records:
-        unusual = (verdicts.score > self._detector.threshold) | (verdicts.residual > UNUSUAL)
-        rows, width = np.flatnonzero(unusual), len(self.channels)
-        misfit = np.abs(verdicts.misfit[rows]).reshape(len(rows), self._detector.frame, width)
+        unusual = (verdicts.score > self.threshold) | (verdicts.residual > UNUSUAL)
+        rows, width = np.flatnonzero(unusual), len(self.modelled)
+        misfit = np.abs(verdicts.misfit[rows]).reshape(len(rows), self.frame, width)
         channel = np.argsort(-misfit.max(axis=1), axis=1)[:, :WORST]
         reading = np.take_along_axis(misfit.argmax(axis=1), channel, axis=1)
         row, value = np.repeat(rows, channel.shape[1]), (reading * width + channel).ravel()
@@ -82,25 +105,28 @@ class ScoringAgent:
 class LearningAgent:
     """A node with no model yet: it sends its readings and their health, to train one on."""
 
-    def __init__(self, channels: Sequence[Channel]) -> None:
-        self.bundle = ""
+    def __init__(self, channels: Sequence[Channel], *, raw: bool = True) -> None:
+        self.bundle, self.frame, self.threshold = "", 1, math.inf
+        self.modelled: tuple[str, ...] = ()
+        self._raw, self._recent = raw, deque[int](maxlen=10)
+        self.take_on(channels)
+
+    def take_on(self, channels: Sequence[Channel]) -> None:
         self.channels = tuple(channel.name for channel in channels)
-        self._health = HealthCheck(channels)
-        self._recent = deque[int](maxlen=10)
+        self._health = UntrainedHealthCheck(channels)
 
     def feed(self, times: Ints, values: Floats) -> Reports:
         self._recent.extend(times[-10:].tolist())
         gaps = np.abs(np.diff(self._recent)).tolist()
+        sent = np.arange(len(times) * self._raw)
         return Reports(
             self.bundle,
-            median_low(gaps) if gaps else 0,
+            min(median_low(gaps), WEEK) if gaps else 0,
             self.channels,
             frames=records(frame_record(0), times, np.nan, np.nan, 0),
-            flags=_flags(self._health.run(values)[1]),
+            flags=_flags(self._health.run(values)),
             misfits=np.empty(0, MISFIT),
-            readings=records(
-                reading_record(len(self.channels)), np.arange(len(times)), times, values
-            ),
+            readings=records(reading_record(len(self.channels)), sent, times[sent], values[sent]),
         )
 
 

@@ -78,6 +78,10 @@ class Detector:
         code, residual = verdicts.code[0], float(verdicts.residual[0])
         return Verdict(score, score > self.threshold, code, residual, unwell)
 
+    def refill(self) -> None:
+        """Accept what comes next as normal, as after moving a sensor."""
+        self._sphere.refill()
+
     def run(self, readings: Floats) -> Verdicts:
         """Take the readings of one or more whole frames: (frames × frame, channels)."""
         held, flags = self._health.run(readings)

@@ -26,10 +26,18 @@ class GuardedSphere:
         self.sphere = QuarterSphere(spec.window, spec.nu, spec.gamma)
         self.sphere.slide(window)
         self._refused = 0  # in a row
+        self._welcome = 0  # valid points still to be let in unasked
+
+    def refill(self) -> None:
+        """Take the next window of points for the new normal."""
+        self._welcome = self.spec.window
 
     def run(self, points: Floats, valid: Bools) -> Floats:
         """Score each point in turn, and learn those that are valid and not kept out."""
         strange = np.einsum("ij,ij->i", points, points) > self.spec.reach**2
+        if self._welcome:
+            strange &= valid.cumsum() > self._welcome
+            self._welcome = max(0, self._welcome - int(valid.sum()))
         scores = np.empty(len(points))
         done = 0
         for row in [*np.flatnonzero(strange | ~valid).tolist(), len(points)]:

@@ -2,117 +2,122 @@
 
 They are sent from memory. Only those that stay unacknowledged for a few seconds go to disk, in
 one commit: a write for every report would wear an SD card by more than a gigabyte a day.
-Everything on disk is older than everything in memory.
+Everything on disk is older than everything in memory. Past a limit the oldest go, and are counted.
 """
 
+import math
 import secrets
-import sqlite3
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..core.errors import OddmoteError
+from ..core.errors import InputError
 from ..core.messages import Ack, Batch
 from ..core.reports import Reports, join
+from .notices import Notices
+from .spool import Spool
 
-FORMAT = 1
-SPILL_AFTER = 4.0  # seconds
+SPILL_AFTER = 3.5  # seconds; with a second between polls, a kill costs less than five
 BATCH_BYTES = 256 << 10
-
-_SCHEMA = f"""
-    CREATE TABLE IF NOT EXISTS batches (
-        id INTEGER PRIMARY KEY, boot INTEGER, first INTEGER, stop INTEGER, payload BLOB
-    );
-    PRAGMA user_version = {FORMAT};
-"""
+DISK_BYTES = 512 << 20  # a week at 1 Hz takes about 150 MB with 16 channels
+MEMORY_BYTES = 16 << 20  # while the disk refuses
+OVERHEAD = 1200  # bytes of Python objects around each batch in memory
 
 
 class Outbox:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, limit: int = DISK_BYTES) -> None:
         """With no path, nothing outlives the process."""
-        self._db = sqlite3.connect(path or ":memory:")
-        try:
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT:
-                raise OddmoteError(f"{path} was written by a newer oddmote: upgrade this one")
-            self._db.executescript(_SCHEMA)
-            (held,) = self._db.execute("SELECT total(stop - first) FROM batches").fetchone()
-        except sqlite3.DatabaseError as error:
-            raise OddmoteError(f"cannot open the outbox {path}: {error}") from error
-        self._on_disk = int(held)
+        self.notices = Notices()
+        self.boot = secrets.randbits(48)
+        self._spool = Spool(path, limit, self.notices)
         self._memory = deque[tuple[float, Batch]]()  # with the time of each one's arrival
-        self._boot = secrets.randbits(48)
         self._next = 0
+        self._retry_at = -math.inf
 
     def __len__(self) -> int:
-        return self._on_disk + (self._next - self._memory[0][1].first if self._memory else 0)
+        return self._spool.reports + (self._next - self._memory[0][1].first if self._memory else 0)
+
+    @property
+    def dropped(self) -> int:
+        """Reports lost for good, over the life of the file."""
+        return self._spool.dropped
 
     def put(self, reports: Reports, now: float) -> None:
         step = max(1, BATCH_BYTES * len(reports) // _size(reports))
         for start in range(0, len(reports), step):
-            batch = Batch(self._boot, self._next, reports.between(start, start + step))
+            batch = Batch(self.boot, self._next, reports.between(start, start + step))
             self._memory.append((now, batch))
             self._next = batch.end
 
     def head(self) -> Batch | None:
         """The oldest reports, as many as suit one message."""
-        return _first_message(self._oldest_first())
+        if self._spool.reports:
+            return next(_messages(self._stored()), None)
+        return next(_messages(batch for _, batch in self._memory), None)
 
     def acknowledge(self, ack: Ack) -> None:
-        if self._on_disk:
-            with self._db:
-                for row, batch in list(self._stored_before(ack)):
-                    self._db.execute("DELETE FROM batches WHERE id = ?", [row])
-                    self._on_disk -= len(batch.reports)
-                    if batch.end > ack.end:
-                        self._write(batch.since(ack.end), row)
-        while ack.boot == self._boot and self._memory and self._memory[0][1].end <= ack.end:
+        """A row that is only partly covered stays, and the gateway drops what it repeats."""
+        before = self._spool.reports
+        for row in self._spool.rows():
+            if row.boot != ack.boot or row.stop > ack.end:
+                break
+            self._spool.remove(row)
+        if self._spool.reports != before:
+            self._spool.commit()
+        while ack.boot == self.boot and self._memory and self._memory[0][1].end <= ack.end:
             self._memory.popleft()
 
     def spill(self, now: float) -> None:
         """Move everything to disk, if the oldest report in memory has waited too long."""
-        if self._memory and now - self._memory[0][0] >= SPILL_AFTER:
-            with self._db:
-                while message := _first_message(batch for _, batch in self._memory):
-                    self._write(message)
-                    while self._memory and self._memory[0][1].end <= message.end:
-                        self._memory.popleft()
+        if not self._memory or now < max(self._memory[0][0] + SPILL_AFTER, self._retry_at):
+            return
+        if self._spool.commit(list(_messages(batch for _, batch in self._memory))):
+            self._memory.clear()
+            return
+        self._retry_at = now + 3 * SPILL_AFTER
+        excess = sum(OVERHEAD + _size(batch.reports) for _, batch in self._memory) - MEMORY_BYTES
+        while excess > 0:
+            reports = self._memory.popleft()[1].reports
+            self._spool.dropped += len(reports)
+            excess -= OVERHEAD + _size(reports)
 
     def close(self) -> None:
-        self.spill(float("inf"))
-        self._db.close()
+        self.spill(math.inf)
+        if lost := len(self) - self._spool.reports:
+            self.notices.add("lost", f"{lost:,} reports are lost, as the disk takes no more")
+        self._spool.close()
 
-    def _write(self, batch: Batch, row: int | None = None) -> None:
-        fields = [row, batch.boot, batch.first, batch.end, batch.encode()]
-        self._db.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", fields)
-        self._on_disk += len(batch.reports)
-
-    def _stored(self) -> Iterator[tuple[int, Batch]]:
-        if self._on_disk:
-            for row, payload in self._db.execute("SELECT id, payload FROM batches ORDER BY id"):
-                yield row, Batch.decode(payload)
-
-    def _stored_before(self, ack: Ack) -> Iterator[tuple[int, Batch]]:
-        for row, batch in self._stored():
-            if batch.boot != ack.boot or batch.first >= ack.end:
-                return
-            yield row, batch
-
-    def _oldest_first(self) -> Iterator[Batch]:
-        yield from (batch for _, batch in self._stored())
-        yield from (batch for _, batch in self._memory)
+    def _stored(self) -> Iterator[Batch]:
+        oldest = True
+        for row in self._spool.rows():
+            try:
+                yield Batch.decode(row.payload)
+                oldest = False
+            except InputError as error:
+                if not oldest:
+                    return
+                self._spool.remove(row, lost=True)
+                self.notices.add("damage", f"dropped a damaged part of the outbox: {error}")
 
 
-def _first_message(batches: Iterator[Batch]) -> Batch | None:
-    if (first := next(batches, None)) is None:
-        return None
-    parts, size = [first.reports], _size(first.reports)
+def _messages(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Join runs of batches, as far as one message can hold them."""
+    run: list[Batch] = []
+    size, model = 0, None  # the part of the run that says most about its shape
     for batch in batches:
         size += _size(batch.reports)
-        if batch.boot != first.boot or not first.reports.joins(batch.reports) or size > BATCH_BYTES:
-            break
-        parts.append(batch.reports)
-    return Batch(first.boot, first.first, join(parts))
+        follows = run and (batch.boot, batch.first) == (run[-1].boot, run[-1].end)
+        if model and not (follows and model.joins(batch.reports) and size <= BATCH_BYTES):
+            yield _joined(run)
+            run, size, model = [], _size(batch.reports), None
+        run.append(batch)
+        model = batch.reports if batch.reports.channels or not model else model
+    if run:
+        yield _joined(run)
+
+
+def _joined(run: list[Batch]) -> Batch:
+    return Batch(run[0].boot, run[0].first, join([batch.reports for batch in run]))
 
 
 def _size(reports: Reports) -> int:

@@ -1,94 +1,95 @@
-"""The node as a process: it owns the input, the clock and the state folder."""
+"""The node as a process: its main loop."""
 
 import logging
 import math
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
-from queue import Queue
-from threading import Thread
-from time import monotonic, time_ns
+from threading import Event
+from time import monotonic
 
-import numpy as np
-
-from ..core.bundle import Bundle
-from ..core.errors import InputError, OddmoteError
-from ..core.link import Broker
-from ..core.manifest import Channel
-from ..core.messages import MAX_CHANNELS
-from ..core.process import sole_use, stop_on_signals
-from .agent import Agent, LearningAgent, ScoringAgent
-from .jsonlines import MAX_LINE, Reading, parse_line
+from ..core.errors import OddmoteError
+from ..core.process import Watchdog, sole_use, stop_on_signals
+from ..core.rollout import Receiver
+from ..core.topics import Topics
+from .agent import ScoringAgent
+from .alarm import Alarm
+from .clock import StepWatch
+from .intake import Intake
 from .outbox import Outbox
+from .runner import Runner
+from .settings import Settings
 from .uplink import Uplink
 
 log = logging.getLogger(__name__)
 
 GIVE_UP = 30.0  # seconds with no acknowledgement, once the input has ended
-QUEUE = 2048  # readings between the input's thread and this one
+REMEMBER_EVERY = 600.0  # seconds; a killed node's window is at most this old
 
 
-def run_node(node: str, broker: Broker, site: str, state: Path, bundle: Bundle | None) -> None:
-    """Report standard input until it ends and is delivered, or until a signal."""
-    agent: Agent = ScoringAgent(bundle, node) if bundle else LearningAgent([])
+def run_node(settings: Settings) -> None:
+    """Report until a signal, or until standard input has ended and is delivered."""
     stop = stop_on_signals()
-    with (
-        sole_use(state, "node"),
-        closing(Uplink(broker, site, node, Outbox(state / "outbox.db"), agent.bundle)) as uplink,
-    ):
-        log.info("node %s of site %s, with %s", node, site, agent.bundle or "no model: learning")
-        queue = Queue[Reading | None](QUEUE)
-        Thread(target=_read_input, args=(queue, uplink), daemon=True).start()
-        ended = math.inf
+    with sole_use(settings.state, "node"), closing(Node(settings)) as node:
+        node.run(stop)
+
+
+class Node:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, name, topics = settings, settings.name, Topics(settings.site)
+        self._intake = Intake(settings.sources, settings.period)
+        self._outbox = Outbox(settings.state / "outbox.db", settings.outbox_size << 20)
+        self._runner = Runner(settings, self._intake.declared, self._outbox.notices)
+        self._alarm = Alarm(settings.on_alarm, name) if settings.on_alarm else None
+        self._uplink = Uplink(
+            settings.broker, topics.site, name, self._outbox, self._runner.running
+        )
+        self._uplink.channels, self._uplink.warnings = self._intake.declared, self._warnings
+        self._rollout = Receiver(self._uplink.link, topics, name, self._runner)
+        model = f"bundle {self._runner.running}" if self._runner.running else "no model: learning"
+        log.info("node %s of site %s on %s, with %s", name, topics.site, settings.broker, model)
+
+    def run(self, stop: Event) -> None:
+        watchdog, clock = Watchdog(), StepWatch()
+        ended, remembered = math.inf, monotonic()
+        self._intake.start(self._uplink.link.wake)
         while True:
-            stopping = stop.is_set()
-            taken = [queue.get_nowait() for _ in range(queue.qsize())]
-            if readings := [reading for reading in taken if reading]:
-                agent = _with_room_for(readings, agent)
-                _feed(agent, readings, uplink)
-            if None in taken:
-                ended = monotonic()
-            if stopping or (ended < math.inf and not len(uplink.outbox)):
+            stopping, now = stop.is_set(), monotonic()
+            watchdog.feed()
+            if step := clock.check():
+                self._outbox.notices.add("clock", step)
+            self._report()
+            if stopping or (self._intake.ended and not len(self._outbox)):
                 return
-            if monotonic() - max(ended, uplink.last_progress) > GIVE_UP:
+            ended = min(ended, now) if self._intake.ended else ended
+            if now - max(ended, self._uplink.last_progress) > GIVE_UP:
+                settings = self._settings
                 raise OddmoteError(
-                    f"no gateway of site {site!r} answered on {broker} for {GIVE_UP:g} s; "
-                    f"{len(uplink.outbox):,} reports stay in {state} for the next run"
+                    f"no gateway of site {settings.site!r} answered on {settings.broker} for "
+                    f"{GIVE_UP:g} s; {len(self._outbox):,} reports stay in {settings.state} for "
+                    "the next run"
                 )
-            uplink.poll(0.5 if queue.empty() else 0)
+            if now - remembered > REMEMBER_EVERY:
+                self._runner.remember()
+                remembered = now
+            self._listen(0 if self._intake.busy else 1)
 
+    def close(self) -> None:
+        self._uplink.close()
+        self._runner.remember(stopped=True)
 
-def _read_input(queue: Queue[Reading | None], uplink: Uplink) -> None:
-    # Python cannot exit while a thread is blocked on sys.stdin's own buffer.
-    stream = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), b""), 1):
-        try:
-            if line.strip():
-                queue.put(parse_line(line, time_ns() // 1000))
-                if queue.qsize() == 1:
-                    uplink.link.wake()
-        except InputError as error:
-            log.warning("skipped line %d: %s", number, error)
-            while line and not line.endswith(b"\n"):
-                line = stream.readline(MAX_LINE)
-    queue.put(None)
-    uplink.link.wake()
+    def _report(self) -> None:
+        if (readings := self._intake.take()) and (reports := self._runner.feed(readings)):
+            self._uplink.put(reports)
+            if self._alarm:
+                self._alarm.watch(reports, self._runner.agent.threshold)
 
+    def _listen(self, timeout: float) -> None:
+        refills = self._rollout.poll(self._uplink.poll(timeout))
+        self._uplink.bundle, agent = self._runner.running, self._runner.agent
+        if isinstance(agent, ScoringAgent) and any(not one.retained for one in refills):
+            log.info("taking the next frames for the new normal")
+            agent.detector.refill()
 
-def _with_room_for(readings: Sequence[Reading], agent: Agent) -> Agent:
-    """A learning node takes on each channel that it meets."""
-    if agent.bundle:
-        return agent
-    met = (name for reading in readings for name in reading.values)
-    names = list(dict.fromkeys([*agent.channels, *met]))
-    if len(names) > MAX_CHANNELS:
-        raise InputError(f"the input has more than {MAX_CHANNELS} channels")
-    return LearningAgent([*map(Channel, names)]) if len(names) > len(agent.channels) else agent
-
-
-def _feed(agent: Agent, readings: Sequence[Reading], uplink: Uplink) -> None:
-    times = np.array([reading.time for reading in readings])
-    rows = [[reading.values.get(name, math.nan) for name in agent.channels] for reading in readings]
-    if reports := agent.feed(times, np.array(rows)):
-        uplink.put(reports)
+    def _warnings(self) -> Iterator[str]:
+        yield from self._outbox.notices
+        yield from self._intake.warnings()

@@ -6,13 +6,19 @@ small on a quiet link and large under load, and the gateway sees a node's report
 
 import logging
 import random
+from collections.abc import Callable, Iterable
+from itertools import islice
 from time import monotonic
+from typing import Literal
 
+from ..core.broker import Broker
 from ..core.errors import InputError
-from ..core.link import Broker, Link, Message
+from ..core.link import Link, Message
+from ..core.manifest import Channel
 from ..core.messages import Ack, Batch, NodeStatus, from_json, to_json
 from ..core.reports import Reports
 from ..core.topics import Topics, check_name
+from .clock import wall_clock
 from .outbox import Outbox
 
 log = logging.getLogger(__name__)
@@ -25,11 +31,15 @@ class Uplink:
     def __init__(self, broker: Broker, site: str, node: str, outbox: Outbox, bundle: str) -> None:
         self.outbox = outbox
         self.bundle = bundle
+        self.channels: tuple[Channel, ...] = ()  # these two go into each heartbeat
+        self.warnings: Callable[[], Iterable[str]] = tuple
         self.bytes_sent = 0
         self.last_progress = monotonic()  # an acknowledgement, or a moment with nothing to send
         self._topics, self._node = Topics(site), check_name(node, "node")
-        self.link = Link(broker, [self._topics.node(node, "ack"), self._topics.gateway_status])
-        self._connection = 0
+        self._acks, self._reports = (self._topics.node(node, leaf) for leaf in ("ack", "reports"))
+        self._gateway = self._topics.gateway_status
+        self.link = Link(broker, [self._acks, self._gateway, self._topics.node(node, "refill")])
+        self._connection, self._dropped, self._announced = 0, outbox.dropped, bundle
         self._in_flight: Batch | None = None
         self._patience = RESEND_FIRST
         self._send_at = self._beat_at = 0.0
@@ -40,31 +50,40 @@ class Uplink:
         self.outbox.put(reports, monotonic())
         self._send()
 
-    def poll(self, timeout: float) -> None:
-        """Wait up to `timeout` seconds for the gateway, then do whatever is due."""
+    def poll(self, timeout: float) -> list[Message]:
+        """Wait up to `timeout` seconds for the gateway, then do whatever is due.
+
+        Hands back the messages that are not about delivery.
+        """
+        rest: list[Message] = []
         for message in self.link.receive(timeout):
-            self._handle(message)
+            if message.topic == self._acks:
+                self._acknowledge(message)
+            elif message.topic != self._gateway:
+                rest.append(message)
+            elif not message.retained:  # a gateway has just come back
+                self._send_at = self._beat_at = 0.0
         now = monotonic()
         if self._connection != self.link.connections:
             self._connection = self.link.connections
             self._send_at = self._beat_at = now
-        if now >= self._beat_at:
-            state = "ok" if self.bundle else "learning"
-            self._publish(NodeStatus(state, self.bundle, len(self.outbox)))
-            self._beat_at = now + HEARTBEAT
+        if now >= self._beat_at or self._announced != self.bundle:
+            self._publish("ok" if self.bundle else "learning")
+            self._beat_at, self._announced = now + HEARTBEAT, self.bundle
         self._send()
         self.outbox.spill(now)
+        if self._dropped != self.outbox.dropped:
+            self._dropped, self._in_flight = self.outbox.dropped, None  # it was the oldest
+            text = f"{self._dropped:,} reports are lost in all, to a full or damaged outbox"
+            self.outbox.notices.add("dropped", text)
+        return rest
 
     def close(self) -> None:
-        self._publish(NodeStatus("stopped", self.bundle, len(self.outbox)))
         self.outbox.close()
+        self._publish("stopped")
         self.link.close()
 
-    def _handle(self, message: Message) -> None:
-        if message.topic == self._topics.gateway_status:
-            if not message.retained:  # a gateway has just come back
-                self._send_at = 0.0
-            return
+    def _acknowledge(self, message: Message) -> None:
         try:
             ack = from_json(message.payload, Ack)
         except InputError as error:
@@ -82,11 +101,16 @@ class Uplink:
             return
         if batch := self._in_flight or self.outbox.head():
             payload = batch.encode()
-            self.link.send(self._topics.node(self._node, "reports"), payload)
+            self.link.send(self._reports, payload)
             self.bytes_sent += len(payload)
             # The jitter keeps a site's nodes from all repeating themselves at once.
             self._in_flight, self._send_at = batch, now + self._patience * random.uniform(1, 1.5)
             self._patience = min(2 * self._patience, RESEND_LAST)
 
-    def _publish(self, status: NodeStatus) -> None:
+    def _publish(self, state: Literal["ok", "learning", "stopped"]) -> None:
+        outbox = self.outbox
+        # A device's own bytes may have reached a warning.
+        texts = (text.encode(errors="replace").decode()[:256] for text in self.warnings())
+        counts = len(outbox), outbox.dropped, outbox.boot, max(0, wall_clock())
+        status = NodeStatus(state, self.bundle, *counts, tuple(islice(texts, 24)), self.channels)
         self.link.send(self._topics.node(self._node, "status"), to_json(status), retain=True)

@@ -1,0 +1,145 @@
+"""Keeps the right agent running through new channels, new bundles and restarts."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from hashlib import sha256
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..core.bundle import Bundle
+from ..core.errors import InputError
+from ..core.files import write_atomically
+from ..core.manifest import Channel
+from ..core.messages import MAX_CHANNELS
+from ..core.reports import Reports
+from ..core.snapshot import freeze, thaw
+from .agent import LearningAgent, ScoringAgent
+from .fit import check_fit, listed
+from .memory import Memory
+from .notices import Notices
+from .settings import Settings
+from .shelf import Shelf
+from .sources.jsonlines import Reading
+
+
+class Runner:
+    """It is the node's `Host` in a rollout."""
+
+    def __init__(self, settings: Settings, declared: Sequence[Channel], notices: Notices) -> None:
+        self._node, self._raw, self._notices = settings.name, settings.raw, notices
+        self._declared = {channel.name: channel for channel in declared}
+        self._channels = dict(self._declared)  # and those met on standard input
+        self._shelf = Shelf(settings.state, self._node)
+        self._memory_file = settings.state / "memory"
+        self.agent = self._agent(self._first_bundle(settings.bundle))
+        self._waiting = self._recall()
+        self.remember()
+
+    @property
+    def running(self) -> str:
+        return self.agent.bundle
+
+    def feed(self, readings: Sequence[Reading]) -> Reports | None:
+        self._meet(readings)
+        # Only whole frames go in, so that a change of agent strands no reading.
+        waiting = [*self._waiting, *readings]
+        whole = len(waiting) - len(waiting) % self.agent.frame
+        due, self._waiting = waiting[:whole], waiting[whole:]
+        if not due:
+            return None
+        rows = [[values.get(name, math.nan) for name in self.agent.channels] for _, values in due]
+        return self.agent.feed(np.array([time for time, _ in due]), np.array(rows))
+
+    def remember(self, *, stopped: bool = False) -> None:
+        memory = Memory(stopped, waiting=self._waiting if stopped else [])
+        if isinstance(self.agent, ScoringAgent):
+            memory.take_from(self.agent.detector, _identity(self.agent))
+        try:
+            write_atomically(self._memory_file, freeze(memory))
+        except OSError as error:
+            self._notices.add("memory", f"cannot write {self._memory_file}: {error.strerror}")
+
+    def holds(self, bundle: str) -> bool:
+        return self._shelf.holds(bundle)
+
+    def stage(self, bundle: str, content: bytes) -> None:
+        part = Bundle.from_bytes(content, self._node, expected=bundle)
+        check_fit(part, self._node, list(self._channels.values()), raw=self._raw)
+        self._shelf.keep(part)
+
+    def switch(self, bundle: str) -> None:
+        agent = self._agent(self._shelf.load(bundle) if bundle else None)
+        self._shelf.choose(bundle)
+        self.agent = agent
+
+    def _first_bundle(self, given: Bundle | None) -> Bundle | None:
+        new = given if given and self._shelf.is_new(given) else None
+        if new:
+            check_fit(new, self._node, list(self._declared.values()), raw=self._raw)
+        try:
+            if new:
+                self._shelf.keep(new)
+                self._shelf.choose(new.id, given=True)
+            return self._shelf.current(given)
+        except (InputError, OSError) as error:
+            self._notices.add("model", f"cannot use the state folder's copy of its model: {error}")
+        return given
+
+    def _agent(self, bundle: Bundle | None) -> ScoringAgent | LearningAgent:
+        if bundle is None:
+            return LearningAgent(list(self._channels.values()), raw=self._raw)
+        agent = ScoringAgent(self._with_declared_ranges(bundle), self._node, raw=self._raw)
+        agent.take_on(list(self._channels.values()))
+        return agent
+
+    def _with_declared_ranges(self, bundle: Bundle) -> Bundle:
+        """A bundle that was trained on a file knows nothing of the ranges in the node's config."""
+
+        def narrowed(channel: Channel) -> Channel:
+            own = self._declared.get(channel.name, channel)
+            return replace(channel, low=max(channel.low, own.low), high=min(channel.high, own.high))
+
+        nodes, position = list(bundle.manifest.nodes), bundle.manifest.position(self._node)
+        channels = tuple(map(narrowed, nodes[position].channels))
+        nodes[position] = replace(nodes[position], channels=channels)
+        bundle = copy(bundle)
+        bundle.manifest = replace(bundle.manifest, nodes=tuple(nodes))
+        return bundle
+
+    def _meet(self, readings: Sequence[Reading]) -> None:
+        known, modelled = len(self._channels), self.agent.modelled
+        for _, values in readings:
+            if modelled and values.keys().isdisjoint(modelled):
+                text = f"a line has {listed(list(values))}, but the bundle wants {listed(modelled)}"
+                self._notices.add("strange line", text)
+            for name, value in values.items():
+                if name in self._channels or math.isnan(value):
+                    continue
+                if len(self._channels) + len(modelled) < MAX_CHANNELS:
+                    self._channels[name] = Channel(name)
+                else:
+                    self._notices.add("width", f"channels past {MAX_CHANNELS:,} are ignored")
+        if len(self._channels) > known:
+            self.agent.take_on(list(self._channels.values()))
+
+    def _recall(self) -> list[Reading]:
+        try:
+            memory = thaw(self._memory_file.read_bytes(), Memory)
+        except FileNotFoundError:
+            return []
+        except (OSError, ValueError, EOFError) as error:
+            text = f"{self._memory_file} is damaged, so the window starts as trained ({error})"
+            self._notices.add("memory", text)
+            return []
+        if not memory.stopped:
+            text = "its last run was cut off: up to 5 s of reports before the gap may be lost"
+            self._notices.add("killed", text)
+        if isinstance(self.agent, ScoringAgent):
+            memory.give_to(self.agent.detector, _identity(self.agent))
+        return memory.waiting
+
+
+def _identity(agent: ScoringAgent) -> str:
+    return sha256(f"{agent.bundle} {agent.detector.spec}".encode()).hexdigest()

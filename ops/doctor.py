@@ -1,0 +1,127 @@
+"""`oddmote doctor`: looks at everything that a node needs, and changes nothing."""
+
+import logging
+import math
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Literal, NamedTuple
+
+from ..core.errors import InputError, OddmoteError
+from ..core.messages import GatewayStatus, from_json
+from ..core.times import DAY, SECOND, to_datetime
+from ..core.topics import Topics
+from ..node.clock import wall_clock
+from ..node.fit import check_fit
+from ..node.intake import Intake
+from ..node.settings import Settings
+from ..node.shelf import Shelf
+from ..node.sources.streams import run_briefly
+from .visit import Visit
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "FIX"]
+    subject: str
+    text: str
+
+
+def run_doctor(settings: Settings, seconds: float) -> None:
+    logging.getLogger("oddmote").setLevel(logging.ERROR)  # the findings say the same
+    intake = Intake(settings.sources, settings.period)
+    checks = (
+        _sensors(intake, seconds),
+        _broker(settings, seconds),
+        _clock(),
+        _disk(settings),
+        _model(settings, intake),
+    )
+    failed = 0
+    for check in checks:
+        for verdict, subject, text in check:
+            print(f"{verdict:4}  {subject:12}  {text}", flush=True)
+            failed += verdict == "FIX"
+    if failed:
+        raise OddmoteError(f"{failed} thing{'s' * (failed > 1)} to fix")
+
+
+def _sensors(intake: Intake, seconds: float) -> Iterator[Finding]:
+    if intake.stdin:
+        yield Finding("note", "sensors", "it reads standard input; add a [[source]] for a sensor")
+        return
+    intake.start(lambda: None)
+    deadline, sampler = monotonic() + seconds, intake.sampler
+    while monotonic() < deadline and any(map(math.isnan, sampler.values(monotonic()).values())):
+        sleep(0.05)
+    values = sampler.values(monotonic())
+    for name, unit, low, high in ((c.name, c.unit, c.low, c.high) for c in intake.declared):
+        reading = f"{values[name]:g} {unit}".rstrip()
+        if low <= values[name] <= high:
+            yield Finding("ok", name, reading)
+        elif not math.isnan(values[name]):
+            yield Finding("FIX", name, f"{reading} is not in [{low:g}, {high:g}]; check `scale`")
+        else:
+            silence = f"no value in {seconds:g} s; check `from`, or wait longer with --seconds"
+            yield Finding("FIX", name, sampler.error(name) or silence)
+
+
+def _broker(settings: Settings, seconds: float) -> Iterator[Finding]:
+    topics = Topics(settings.site)
+    echo = topics.node(settings.name, "echo")
+    try:
+        with closing(Visit(settings.broker, [topics.gateway_status], echo, seconds)) as visit:
+            status = visit.latest.get(topics.gateway_status, b"")
+    except OddmoteError as error:
+        yield Finding("FIX", "broker", str(error))
+        return
+    yield Finding("ok", "broker", f"{settings.broker} lets {settings.name} use its topics")
+    with suppress(InputError):
+        if from_json(status, GatewayStatus).state == "online":
+            yield Finding("ok", "gateway", "online")
+            return
+    yield Finding("FIX", "gateway", f"none is online for site {settings.site!r}; start it")
+
+
+def _clock() -> Iterator[Finding]:
+    now, advice = wall_clock(), "run: sudo timedatectl set-ntp true"
+    time = f"{to_datetime(now):%Y-%m-%d %H:%M:%S} UTC"
+    answer = b""
+    with suppress(OSError, InputError):
+        if Path("/run/systemd/system").is_dir():
+            answer = run_briefly(("timedatectl", "show", "-P", "NTPSynchronized"), 5 * SECOND)
+    if now + DAY < Path(__file__).stat().st_mtime * SECOND:
+        yield Finding("FIX", "clock", f"{time} is before oddmote was installed; {advice}")
+    elif answer.strip() == b"no":
+        yield Finding("FIX", "clock", f"{time} is not kept by a time server; {advice}")
+    elif answer:
+        yield Finding("ok", "clock", f"{time}, kept by a time server")
+    else:
+        yield Finding("note", "clock", f"{time}; check that a time server keeps it")
+
+
+def _disk(settings: Settings) -> Iterator[Finding]:
+    state = settings.state.resolve()
+    folder = next(path for path in (state, *state.parents) if path.exists())
+    free = shutil.disk_usage(folder).free >> 20
+    if not os.access(folder, os.W_OK):
+        yield Finding("FIX", "disk", f"this user cannot write in {folder}")
+    elif free < settings.outbox_size:
+        need = f"the outbox may need {settings.outbox_size:,}; free some, or lower --outbox-size"
+        yield Finding("FIX", "disk", f"{free:,} MB free in {folder}, but {need}")
+    else:
+        yield Finding("ok", "disk", f"{free:,} MB free in {folder}")
+
+
+def _model(settings: Settings, intake: Intake) -> Iterator[Finding]:
+    try:
+        bundle = Shelf(settings.state, settings.name).current(settings.bundle)
+        if bundle is None:
+            yield Finding("note", "model", "none yet: the node is learning until you deploy one")
+            return
+        check_fit(bundle, settings.name, intake.declared, raw=settings.raw)
+        yield Finding("ok", "model", f"bundle {bundle.id} runs on this node")
+    except (InputError, OSError) as error:
+        yield Finding("FIX", "model", str(error))

@@ -1,0 +1,108 @@
+"""`oddmote init`: a folder for each of a site's members, ready to be copied to its machine.
+
+It never overwrites a file, so running it again only adds nodes.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from ..core.broker import Broker
+from ..core.errors import InputError
+from ..core.files import write_atomically
+from ..core.topics import Topics, check_name, level
+from . import mosquitto
+from .authority import Authority
+
+LOOPBACK = ("localhost", "127.0.0.1")
+MAX_COMMON_NAME = 64  # X.509's limit
+
+_SOURCES = """
+# With no [[source]], the node reads JSON lines from standard input. This one would read a
+# Raspberry Pi's own temperature; docs/sources.md has the other kinds.
+#
+# [[source]]
+# type = "hwmon"
+# device = "cpu_thermal"
+# period = "10s"
+# channels.cpu = { from = "temp1", valid = [-20, 110] }
+"""
+
+
+class Site(msgspec.Struct, frozen=True):
+    """What the first run settles."""
+
+    site: str = "default"
+    host: str = "localhost"
+    port: int = 8883
+
+
+def init(folder: Path, nodes: Sequence[str], **chosen: str | int | None) -> None:
+    """`chosen` holds the fields of `Site`, with None for those that the user left out."""
+    for node in nodes:
+        if len(level(check_name(node, "node"))) > MAX_COMMON_NAME or not node.strip("."):
+            raise InputError(f"{node!r} cannot name a certificate: it is too long, or only dots")
+    if not str(folder.resolve()).isprintable():
+        raise InputError("Mosquitto's config cannot hold this folder's name")
+    site = _settle(folder / "site.json", {k: v for k, v in chosen.items() if v is not None})
+    authority = Authority(folder / "authority")
+
+    home, local = (folder / "broker").resolve(), site.host in LOOPBACK
+    _certify(authority, home / "broker", "oddmote:broker", list({site.host, *LOOPBACK}))
+    _write(home / "mosquitto.conf", mosquitto.standalone_config(site.port, local, home))
+    _write(home / "service.conf", mosquitto.service_config(site.port, local))
+    _write(home / "acl", mosquitto.acl(Topics(site.site)))
+    _member(authority, site, folder / "gateway" / "gateway", mosquitto.GATEWAY, state="state")
+    _member(authority, site, folder / "operator" / "operator", mosquitto.OPERATOR)
+    _certify(authority, folder / "viewer" / "viewer", mosquitto.VIEWER)
+    for node in nodes:
+        stem = folder / "nodes" / level(node) / "node"
+        _member(authority, site, stem, level(node), _SOURCES, id=node, state="state")
+
+
+def _settle(path: Path, chosen: dict[str, str | int]) -> Site:
+    if path.exists():
+        try:
+            site = msgspec.json.decode(path.read_bytes(), type=Site)
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}") from error
+        for name, value in chosen.items():
+            if value != getattr(site, name):
+                raise InputError(f"{path.parent} was made with --{name} {getattr(site, name)}")
+        return site
+    site = msgspec.convert(chosen, Site)
+    check_name(site.site, "site")
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+|([0-9A-Fa-f.]*:){2,7}[0-9A-Fa-f.]*", site.host):
+        raise InputError(f"--host takes a host name or an IP address alone, not {site.host!r}")
+    write_atomically(path, msgspec.json.encode(site) + b"\n")
+    return site
+
+
+def _member(
+    authority: Authority, site: Site, stem: Path, name: str, tail: str = "", **own: str
+) -> None:
+    _certify(authority, stem, name)
+    settings = own | {
+        "site": site.site,
+        "broker": str(Broker(site.host, site.port)).replace("mqtt:", "mqtts:", 1),
+        "ca_file": "ca.crt",
+        "cert_file": f"{stem.name}.crt",
+        "key_file": f"{stem.name}.key",
+    }
+    # Printable text is quoted in TOML as it is in JSON.
+    lines = (f"{key} = {json.dumps(text, ensure_ascii=False)}\n" for key, text in settings.items())
+    _write(stem.with_suffix(".toml"), "".join(lines) + tail)
+
+
+def _certify(authority: Authority, stem: Path, name: str, hosts: Sequence[str] = ()) -> None:
+    if not stem.with_suffix(".crt").exists():
+        authority.issue(stem, name, hosts)
+    _write(stem.parent / "ca.crt", authority.file.read_text())
+
+
+def _write(path: Path, text: str) -> None:
+    if not path.exists():
+        write_atomically(path, text.encode())
