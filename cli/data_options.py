@@ -39,11 +39,13 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "type": click.Choice(["first", "last", "mean"]),
         "help": "What to keep where a time has two values.",
     },
+    "exclude": {"metavar": "FROM..TO", "multiple": True, "help": "Drop these times. Repeatable."},
     "missing": {"metavar": "VALUE", "multiple": True, "help": "Means no reading. Repeatable."},
     "decimal": {"type": click.Choice([".", ","]), "help": "Decimal mark."},
     "encoding": {"metavar": "NAME", "default": "utf-8-sig", "help": "Text encoding, if not UTF-8."},
     "sheet": {"metavar": "NAME", "help": "Sheet of a workbook."},
     "skip_bad_rows": {"is_flag": True, "help": "Drop rows with no usable time or node."},
+    "site": {"metavar": "NAME", "help": "The site, of a gateway's store that has several."},
     "data_dir": {
         "type": click.Path(file_okay=False, path_type=Path),
         "help": "Read uci: data sets from here, with no download.",

@@ -69,8 +69,8 @@ def training_options(command: Callable[..., T]) -> Callable[..., T]:
 def train(data: Callable[[], "Recording"], out: Path, settings: "Settings") -> None:
     """Train, calibrate and export the models, from a recording of mostly healthy readings.
 
-    DATA is a table, a folder with a table for each node, or uci:dsa, uci:har, uci:gas or
-    uci:forest.
+    DATA is a gateway's state folder, a table, a folder with a table for each node, or uci:dsa,
+    uci:har, uci:gas or uci:forest.
     """
     from ..training.commands import make_bundle
 

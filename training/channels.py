@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..core.arrays import Floats, Ints
 from ..core.manifest import Channel
@@ -18,10 +18,10 @@ def describe(track: Track, declared: Mapping[str, Channel], tick: int) -> tuple[
     """`declared` holds the units and valid ranges that the user gave, by channel name."""
     channels: list[Channel] = []
     for name, column in zip(track.channels, track.values.T, strict=True):
-        channel = declared.get(name, Channel(name))
+        channel = _overruled(track.declared.get(name, Channel(name)), declared.get(name))
         valid = (column >= channel.low) & (column <= channel.high)
         values = column[valid] if valid.any() else np.zeros(1)
-        resolution = resolution_of(values)
+        resolution = channel.resolution or resolution_of(values)
         low, high = plausible(values, resolution)
         channels.append(
             replace(
@@ -35,6 +35,12 @@ def describe(track: Track, declared: Mapping[str, Channel], tick: int) -> tuple[
             )
         )
     return tuple(channels)
+
+
+def _overruled(own: Channel, given: Channel | None) -> Channel:
+    """What the node declared, except where an option says otherwise."""
+    unset = asdict(Channel(own.name))
+    return replace(own, **{k: v for k, v in asdict(given or own).items() if v != unset[k]})
 
 
 def resolution_of(values: Floats) -> float:

@@ -22,6 +22,7 @@ class DataOptions:
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     time_format: str | None = None  # strptime codes, or the unit of numbers
     repeats: Literal["first", "last", "mean"] | None = None
+    exclude: tuple[str, ...] = ()  # each FROM..TO
 
     # How the files are written
     missing: tuple[str, ...] = ()
@@ -30,4 +31,5 @@ class DataOptions:
     sheet: str | None = None
     skip_bad_rows: bool = False
 
+    site: str | None = None  # of a gateway's store that has several
     data_dir: Path | None = None  # holds the UCI sets, which are otherwise downloaded

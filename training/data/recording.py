@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import Bools, Floats, Ints
+from ...core.manifest import Channel
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Track:
     values: Floats  # (readings, channels); NaN is missing
     truth: Bools | None = None  # (readings,); known anomalies, for evaluation only
     units: dict[str, str] = field(default_factory=dict[str, str])
+    declared: dict[str, Channel] = field(default_factory=dict[str, Channel])  # by the node
 
     def take(self, rows: slice | Bools) -> Self:
         truth = None if self.truth is None else self.truth[rows]

@@ -8,11 +8,13 @@ from pathlib import Path, PurePath
 from zoneinfo import ZoneInfo
 
 from ...core.errors import InputError, suggestion
+from .exclusions import exclude
 from .files import File, files_in
 from .merge import merge
 from .options import DataOptions
 from .parts import Part, split_table
 from .recording import Recording
+from .stored import is_store, load_stored
 from .table import SUFFIXES, Table, read_table
 from .uci import load_data_set
 
@@ -20,15 +22,22 @@ log = logging.getLogger(__name__)
 
 
 def load(sources: Sequence[str], options: DataOptions = DataOptions()) -> Recording:  # noqa: B008
-    """Read tables, folders of tables, or one data set such as `uci:dsa`."""
+    """Read tables, folders of tables, a gateway's state folder, or a data set such as `uci:dsa`."""
+    _check_options(options)
+    return exclude(_load(sources, options), options)
+
+
+def _load(sources: Sequence[str], options: DataOptions) -> Recording:
     if not sources:
         raise InputError("Give a table, a folder of tables or a data set such as uci:dsa.")
-    if data_set := next((name for name in map(str, sources) if name.startswith("uci:")), None):
-        if len(sources) > 1:
-            raise InputError(f"{data_set} is a whole site, and cannot be joined to other data.")
-        return load_data_set(data_set, options.data_dir)
+    for name in map(str, sources):
+        if name.startswith("uci:") or is_store(Path(name)):
+            if len(sources) > 1:
+                raise InputError(f"{name} is a whole site, and cannot be joined to other data.")
+            if name.startswith("uci:"):
+                return load_data_set(name, options.data_dir)
+            return load_stored(Path(name), options)
 
-    _check_options(options)
     listed = [entry for source in dict.fromkeys(sources) for entry in _tables_in(Path(source))]
     tables = [read_table(file, options) for file, _ in listed]
     _check_columns(tables, options)
