@@ -16,6 +16,10 @@ class InputError(OddmoteError, ValueError):
     exit_status = 2
 
 
+class NotFound(InputError):
+    """There is no such site, node or incident."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known name or, failing that, lists some."""
     names = list(known)

@@ -57,7 +57,7 @@ def fleet_median(reference: Recording) -> Detector | None:
         scores = {node: np.full(len(own.times), np.nan) for node, own in recording.tracks.items()}
         for channel, (level, gap, spread) in usual.items():
             gaps = _from_the_median(_side_by_side(recording, channel), level)
-            far = ((gaps - gap) / spread).abs()
+            far = gaps.sub(gap).div(spread).abs()
             for node in far.columns:
                 ticks = nearest_tick(recording.tracks[node].times, recording.period)
                 own = far[node].to_numpy()[np.searchsorted(far.index.to_numpy(), ticks)]

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...core.arrays import Floats, Ints
 from ...core.manifest import Manifest, NodeSpec
@@ -50,6 +51,7 @@ class Plot(Struct):
     stop: int
     panels: list[Panel]
     bands: list[Band]
+    unshown: Sequence[str] = ()  # the node's signals that found no room
 
 
 class Plotter:
@@ -65,13 +67,14 @@ class Plotter:
         blocks, spec = self._source(node, start, stop), self._spec(node)
         own = _line(blocks, "quarter-sphere", "score", "node_score")
         network = _line(blocks, "A-GNN", "score", "network_score")
+        signals = sorted(signals_of(blocks), key=lambda signal: signal not in first)
         panels = [
-            *self._readings(node, blocks, [*first, *signals_of(blocks)], SIGNALS),
+            *self._readings(node, blocks, signals[:SIGNALS]),
             _strain(blocks),
             Panel("The node's own score", [own], spec and spec.sphere.threshold),
             Panel("Its score in the network", [network]),
         ]
-        return _plot(start, stop, panels, bands)
+        return replace(_plot(start, stop, panels, bands), unshown=signals[SIGNALS:])
 
     def incident(self, incident: Incident, now: int, bands: Iterable[Band] = ()) -> Plot:
         """Its first node beside the neighbours, from before it until after. `now` ends the data."""
@@ -84,7 +87,7 @@ class Plotter:
         blamed = [e.channel for e in incident.evidence if e.node == node and e.channel in signals]
         shown = [*filter(None, blamed)] or signals
         panels = [
-            *self._readings(node, blocks, shown, 3),
+            *self._readings(node, blocks, shown[:3]),
             self._company(incident, shown[0] if shown else None, start, stop),
             _strain(blocks),
         ]
@@ -95,17 +98,15 @@ class Plotter:
     def _spec(self, node: str) -> NodeSpec | None:
         return next((spec for spec in self._specs if spec.name == node), None)
 
-    def _readings(
-        self, node: str, blocks: Sequence[Scores], signals: list[str], most: int
-    ) -> list[Panel]:
-        spec, known = self._spec(node), signals_of(blocks)
+    def _readings(self, node: str, blocks: Sequence[Scores], signals: list[str]) -> list[Panel]:
+        spec = self._spec(node)
         units = {channel.name: channel.unit for channel in spec.channels} if spec else {}
         return [
             Panel(
                 f"{signal} ({units[signal]})" if units.get(signal) else signal,
                 [_line(blocks, role, role, role, signal) for role in ("expected", "actual")],
             )
-            for signal in [name for name in dict.fromkeys(signals) if name in known][:most]
+            for signal in signals
         ]
 
     def _company(self, incident: Incident, signal: str | None, start: int, stop: int) -> Panel:

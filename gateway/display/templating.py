@@ -2,12 +2,13 @@
 
 from importlib.resources import files
 from pathlib import Path
+from typing import cast
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...core.messages import to_json
 from ...core.times import spoken, to_datetime
-from . import wording
+from .wording import ago, headline, labels, lasted, moment, number, sentence
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
@@ -23,9 +24,10 @@ def environment(templates: Path) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = (wording.sentence, wording.headline, wording.lasted, wording.moment, wording.number)
-    pages.filters |= {word.__name__: word for word in (*words, spoken, to_datetime)}
-    pages.filters |= {"json": _json, "grouped": "{:,}".format, "percent": "{:.0%}".format}
+    filters = (ago, headline, labels, lasted, moment, number, sentence, spoken, to_datetime)
+    known = cast(dict[str, object], pages.filters)
+    known |= {one.__name__: one for one in filters}
+    known |= {"json": _json, "grouped": "{:,}".format, "percent": "{:.0%}".format}
     return pages
 
 

@@ -5,7 +5,8 @@ from datetime import datetime
 import numpy as np
 
 from ...core.messages import Evidence, Incident
-from ...core.times import from_datetime, spoken
+from ...core.times import SECOND, from_datetime, spoken
+from ..store.feedback import Verdict
 
 NAMED = 3  # nodes; more than that are counted
 
@@ -61,6 +62,23 @@ def lasted(incident: Incident) -> str:
     """Empty while it is open."""
     closed = incident.closed
     return spoken(from_datetime(closed) - from_datetime(incident.opened)) if closed else ""
+
+
+def labels(one: Verdict) -> list[str]:
+    marks = {
+        "found late": one.incident.late,
+        "acknowledged": one.acknowledged,
+        "marked false": one.false,
+        "accepted": one.accepted,
+        "kind corrected": one.kind,
+    }
+    return [label for label, holds in marks.items() if holds]
+
+
+def ago(time: datetime | None, now: datetime) -> str:
+    if time is None:
+        return "never"
+    return f"{spoken(max(1, int((now - time).total_seconds())) * SECOND)} ago"
 
 
 def moment(time: datetime) -> str:

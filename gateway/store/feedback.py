@@ -4,12 +4,12 @@ Any thread or process may write these beside a running gateway.
 """
 
 from collections.abc import Collection
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
-from sqlalchemy import BigInteger, Boolean, Column, ColumnElement, Text, true
+from sqlalchemy import BigInteger, Boolean, Column, ColumnElement, Row, Text, true
 
-from ...core.errors import InputError, suggestion
+from ...core.errors import InputError, NotFound, suggestion
 from ...core.messages import Incident, from_json
 from . import schema
 from .database import upsert
@@ -61,15 +61,18 @@ def verdicts(
     said = [feedback.c[name] for name in Change.__struct_fields__]
     query = query.with_only_columns(incidents.c.body, *said).limit(latest)
     rows = history.rows(query.order_by(incidents.c.opened.desc(), incidents.c.id.desc()))
-    return [
-        Verdict(from_json(body.encode(), Incident), *map(bool, flags), kind, note or "")
-        for body, *flags, kind, note in rows
-    ][::-1]
+    return [*map(_verdict, rows)][::-1]
+
+
+def _verdict(row: Row[Any]) -> Verdict:
+    said = {name: getattr(row, name) for name in Change.__struct_fields__}
+    incident = from_json(row.body.encode(), Incident)
+    return Verdict(incident, **{name: value for name, value in said.items() if value is not None})
 
 
 def verdict(history: History, incident_id: str) -> Verdict:
     if not (found := verdicts(history, incidents.c.id == incident_id)):
-        raise InputError(f"the site {history.site!r} has no incident {incident_id[:64]!r}")
+        raise NotFound(f"the site {history.site!r} has no incident {incident_id[:64]!r}")
     return found[0]
 
 

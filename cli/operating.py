@@ -1,0 +1,97 @@
+"""The commands that do from a terminal what the dashboard does."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..core.errors import OddmoteError
+from .config import config_option
+from .gateway import alert_option, site_history
+from .options import parse_period
+
+if TYPE_CHECKING:
+    from ..gateway.store import History
+
+
+@click.command()
+@site_history
+@click.option("--json", "as_json", is_flag=True, help="Print what the API's /api/site gives.")
+@config_option
+def status(stored: "History", as_json: bool) -> None:
+    """Print a site's open incidents and the state of its nodes."""
+    from ..core.messages import to_json
+    from ..gateway.overview import survey
+    from ..gateway.store.journal import wall_clock
+    from ..gateway.terminal import site_lines
+
+    view = survey(stored, now := wall_clock())
+    click.echo(to_json(view) if as_json else "\n".join(site_lines(view, now)))
+
+
+@click.command()
+@click.argument("incident_id", metavar="ID")
+@site_history
+@click.option("--acknowledge", "acknowledged", is_flag=True, default=None, help="It is in hand.")
+@click.option("--false/--real", default=None, help="Whether nothing was wrong after all.")
+@click.option("--kind", metavar="KIND", help="What it really was, such as drift.")
+@click.option("--accept", "accepted", is_flag=True, default=None, help="It is the new normal.")
+@click.option("--note", metavar="TEXT", help="Anything worth remembering.")
+@config_option
+def incident(incident_id: str, stored: "History", **said: Any) -> None:
+    """Print an incident, after recording what you say of it."""
+    from ..gateway.store.feedback import Change, judge
+    from ..gateway.terminal import incident_lines
+
+    change = Change(**{name: value for name, value in said.items() if value is not None})
+    click.echo("\n".join(incident_lines(judge(stored, incident_id, change))))
+
+
+@click.command()
+@click.argument("nodes", nargs=-1)
+@site_history
+@click.option("--for", "duration", callback=parse_period, metavar="DURATION", help="Such as 2h.")
+@click.option("--until", type=datetime.fromisoformat, metavar="TIME", help="ISO 8601; UTC if bare.")
+@click.option("--off", is_flag=True, help="End the mute.")
+@config_option
+def mute(
+    nodes: tuple[str, ...],
+    stored: "History",
+    duration: int | None,
+    until: datetime | None,
+    off: bool,
+) -> None:
+    """Hold back the alerts of these nodes, or of the whole site, as for maintenance."""
+    from ..core.times import from_datetime
+    from ..gateway.display.wording import moment
+    from ..gateway.overview import set_mute
+    from ..gateway.store.journal import wall_clock
+
+    if sum(map(bool, (duration, until, off))) != 1:
+        raise click.UsageError("give one of --for, --until and --off.")
+    now = wall_clock()
+    stop = now + duration if duration else until and from_datetime(until)
+    end = set_mute(stored, nodes, stop, now)
+    click.echo(f"Muted until {moment(end)}." if end else "The mute has ended.")
+
+
+@click.command()
+@alert_option(required=True)
+@config_option
+def test_alert(alerts: tuple[str, ...]) -> None:
+    """Send a test alert to each URL."""
+    from ..gateway.alerts.destination import Destination, Undelivered
+    from ..gateway.alerts.message import TEST
+
+    failures: list[str] = []
+    for destination in Destination.each(alerts):
+        try:
+            destination.send(TEST)
+            click.echo(f"Sent to {destination.name}.")
+        except Undelivered as error:
+            failures.append(str(error))
+    if failures:
+        raise OddmoteError("\n".join(failures))
+
+
+COMMANDS = [status, incident, mute, test_alert]

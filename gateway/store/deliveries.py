@@ -1,0 +1,43 @@
+"""Which incidents each destination of alerts has been told of."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import Boolean, Column, ColumnElement, exists
+
+from .database import upsert
+from .feedback import Verdict, verdicts
+from .history import History
+from .schema import _table, incidents  # pyright: ignore[reportPrivateUsage]
+
+_KNOWN = ""  # in place of an incident: the destination is not new
+
+deliveries = _table("deliveries", Column("closed", Boolean), key=("destination", "incident"))
+
+
+class Deliveries:
+    def __init__(self, history: History, destination: str) -> None:
+        """A new destination will hear of the open incidents, but not of the site's past."""
+        self._history, self._destination = history, destination
+        self._own = deliveries.c.site == history.site, deliveries.c.destination == destination
+        if not list(history.rows(history.select(deliveries, *self._own).limit(1))):
+            past = history.incidents(incidents.c.closed.is_not(None))
+            self._write(dict.fromkeys([_KNOWN, *(incident.id for incident in past)], True))
+
+    def unheard(self) -> list[Verdict]:
+        return verdicts(self._history, ~self._told())
+
+    def ended(self) -> list[Verdict]:
+        """Those that have closed since it was told that they were open."""
+        closed = incidents.c.closed.is_not(None)
+        return verdicts(self._history, closed, self._told(~deliveries.c.closed))
+
+    def mark(self, told: Iterable[Verdict]) -> None:
+        self._write({one.incident.id: one.incident.closed is not None for one in told})
+
+    def _told(self, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+        return exists().where(*self._own, deliveries.c.incident == incidents.c.id, *conditions)
+
+    def _write(self, closed: dict[str, bool]) -> None:
+        key = {"site": self._history.site, "destination": self._destination}
+        with self._history.store.begin() as db:
+            upsert(db, deliveries, [key | {"incident": i, "closed": c} for i, c in closed.items()])

@@ -1,0 +1,69 @@
+"""For the machines that watch the gateway: `/healthz`, and `/metrics` for Prometheus."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ..overview import SiteView, running, survey
+from ..store.journal import wall_clock
+from .replies import json, sites_of
+
+_SITE = {
+    "gateway_up": "Whether the site's gateway has written to the store within a minute.",
+    "open_incidents": "Incidents that are open.",
+}
+_NODE = {
+    "node_open_incidents": "Open incidents that name the node.",
+    "node_last_contact_seconds": "When the node was last heard, as Unix time.",
+    "node_backlog_reports": "Reports that wait on the node.",
+    "node_dropped_reports": "Reports that the node has lost for good.",
+    "node_warnings": "Warnings about the node.",
+}
+
+
+def health(request: Request) -> Response:
+    """Well if the store answers and a gateway is at work. `/metrics` tells the sites apart."""
+    well = any(running(history, wall_clock()) for history in sites_of(request))
+    return json({"status": "ok" if well else "no gateway is running"}, 200 if well else 503)
+
+
+def metrics(request: Request) -> Response:
+    views = [survey(history, wall_clock()) for history in sites_of(request)]
+    return Response(generate_latest(_Sites(views)), media_type=CONTENT_TYPE_LATEST)
+
+
+@dataclass
+class _Sites(Collector):
+    views: list[SiteView]
+
+    def collect(self) -> Iterator[Metric]:
+        of_site, of_node = _gauges(_SITE, "site"), _gauges(_NODE, "site", "node")
+        (states,) = _gauges({"nodes": "Nodes in each state."}, "site", "state")
+        events = CounterMetricFamily(
+            "oddmote_events", "What the gateway has counted.", labels=["site", "event"]
+        )
+        for view in self.views:
+            _add(of_site, [view.site], view.gateway == "online", len(view.incidents))
+            for state, count in view.counts.items():
+                states.add_metric([view.site, state], count)
+            for event, count in view.counters.items():
+                events.add_metric([view.site, event], count)
+            for node in view.nodes:
+                heard = node.last_contact.timestamp() if node.last_contact else 0
+                values = len(node.incidents), heard, node.backlog, node.dropped, len(node.warnings)
+                _add(of_node, [view.site, node.node], *values)
+        yield from (*of_site, states, events, *of_node)
+
+
+def _gauges(meanings: dict[str, str], *labels: str) -> list[GaugeMetricFamily]:
+    return [GaugeMetricFamily(f"oddmote_{k}", text, labels=labels) for k, text in meanings.items()]
+
+
+def _add(gauges: list[GaugeMetricFamily], labels: list[str], *values: float) -> None:
+    for gauge, value in zip(gauges, values, strict=True):
+        gauge.add_metric(labels, value)
