@@ -1,23 +1,70 @@
 """The commands that run a gateway and read its store."""
 
 import sys
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from .config import config_option
-from .options import broker_options, bundle_option, site_option, state_option
+from .options import broker_options, bundle_option, place_options
 
 if TYPE_CHECKING:
     from ..core.bundle import Bundle
     from ..core.link import Broker
+    from ..gateway.store import History
+
+T = TypeVar("T")
+
+http_option = click.option(
+    "--http",
+    metavar="HOST:PORT|off",
+    show_default="127.0.0.1:8471, or a free port",
+    help="The dashboard. Beyond loopback it needs a password in ODDMOTE_DASHBOARD_PASSWORD.",
+)
+
+
+def alert_option(*, required: bool = False) -> Callable[[T], T]:
+    option: Any = click.option(
+        "--alert",
+        "alerts",
+        multiple=True,
+        required=required,
+        metavar="URL",
+        envvar="ODDMOTE_ALERTS",
+        show_envvar=True,
+        help="An Apprise URL to alert. Repeat it for more.",
+    )
+    return option
+
+
+def site_history(command: Callable[..., T]) -> Callable[..., T]:
+    """Add the options that find a site's store, and hand the command it as `stored`."""
+
+    @place_options
+    @click.option("--site", metavar="NAME", help="Needed where the store has several.")
+    @wraps(command)
+    def with_history(*args: Any, place: Path | str, site: str | None, **others: Any) -> T:
+        from ..gateway.store import History, open_store
+
+        return command(*args, stored=History.of(open_store(place), site), **others)
+
+    return with_history
 
 
 @click.command()
 @broker_options()
-@state_option
-@site_option
+@place_options
+@click.option(
+    "--site",
+    "sites",
+    multiple=True,
+    default=["default"],
+    metavar="NAME",
+    help="The site's name. With --store, repeat it for more.",
+)
 @bundle_option("The model. Without one, the gateway records readings to train on.")
 @click.option(
     "--grace",
@@ -26,35 +73,47 @@ if TYPE_CHECKING:
     metavar="SECONDS",
     help="How long a tick waits for a node.",
 )
-@click.option("--http", default="off", metavar="HOST:PORT|off", help="The dashboard.")
+@http_option
+@alert_option()
+@click.option("--home-assistant", is_flag=True, help="Show the nodes in Home Assistant, by MQTT.")
 @config_option
 def gateway(
-    broker: "Broker", state: Path, site: str, bundle: "Bundle | None", grace: float, http: str
+    broker: "Broker",
+    place: Path | str,
+    sites: tuple[str, ...],
+    bundle: "Bundle | None",
+    grace: float,
+    http: str | None,
+    alerts: tuple[str, ...],
+    home_assistant: bool,
 ) -> None:
     """Store the nodes' reports, score them against each other, and raise incidents."""
-    from ..gateway.daemon import run_gateway
+    from ..gateway.alerts.destination import Destination
+    from ..gateway.daemon import Outlets, run_gateway
+    from ..gateway.web.server import Address
 
-    run_gateway(broker, site, state, bundle, grace)
+    if len(sites) > 1 and (isinstance(place, Path) or bundle):
+        raise click.UsageError("Several sites need --store, and get their bundles by `deploy`.")
+    outlets = Outlets(Address.parse(http), Destination.each(alerts), home_assistant)
+    run_gateway(broker, sites, place, bundle, grace, outlets)
 
 
 @click.command()
 @click.argument("what", type=click.Choice(["readings", "scores", "incidents"]))
-@state_option
-@click.option("--site", metavar="NAME", help="Needed where the store has several.")
+@site_history
 @config_option
-def history(what: str, state: Path, site: str | None) -> None:
+def history(what: str, stored: "History") -> None:
     """Print what a gateway has stored, as CSV."""
     from ..gateway import spreadsheets
-    from ..gateway.store import History, open_store
+    from ..gateway.store.feedback import verdicts
 
-    stored = History.of(open_store(state), site)
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:
         if what == "readings":
             spreadsheets.write_readings(stored, out)
         elif what == "scores":
             spreadsheets.write_scores(stored.scores(), out)
         else:
-            spreadsheets.write_incidents(stored.incidents(), out)
+            spreadsheets.write_incidents(verdicts(stored), out)
 
 
 COMMANDS = [gateway, history]

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 import click
 
 from ..core.errors import OddmoteError
-from . import gateway, node, ops, replays, training
+from . import gateway, node, operating, ops, replays, store, training
 
 # The extra that brings each module which the base install lacks.
 _EXTRAS = {
@@ -89,6 +89,6 @@ def main() -> None:
     logger.setLevel(logging.INFO)
 
 
-for module in (replays, training, node, ops, gateway):
+for module in (replays, training, node, ops, gateway, operating, store):
     for command in module.COMMANDS:
         main.add_command(command)

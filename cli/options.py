@@ -23,6 +23,20 @@ site_option = click.option("--site", default="default", metavar="NAME", help="Th
 state_option = click.option("--state", type=FOLDER, required=True, help="Where its files are kept.")
 
 
+def place_options(command: Callable[..., T]) -> Callable[..., T]:
+    """Add the options that find a gateway's store, and hand the command one `place`."""
+
+    @click.option("--state", type=FOLDER, help="The gateway's folder.")
+    @click.option("--store", metavar="URL", help="A PostgreSQL database, in place of the folder.")
+    @wraps(command)
+    def with_place(*args: Any, state: Path | None, store: str | None, **others: Any) -> T:
+        if not (place := store or state):
+            raise click.UsageError("Missing option '--state'.")
+        return command(*args, place=place, **others)
+
+    return with_place
+
+
 def _load_bundle(
     _context: click.Context, _option: click.Parameter, path: Path | None
 ) -> "Bundle | None":

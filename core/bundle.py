@@ -11,6 +11,7 @@ from copy import copy
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
+from tokenize import TokenError
 from typing import Self
 
 import msgspec
@@ -62,6 +63,7 @@ class Bundle:
         checksums = {name: sha256(files[name]).hexdigest() for name in sorted(files)}
         self.manifest = msgspec.structs.replace(manifest, checksums=checksums)
         self._files = dict(files)
+        self._widths: dict[str, tuple[int | None, int]] = {}  # checked once it has been saved
         self._text = msgspec.json.format(msgspec.json.encode(self.manifest))
 
     @property
@@ -72,12 +74,48 @@ class Bundle:
     def model(self, name: str) -> Model:
         graph = self._file(name)
         try:
-            return Model(graph)
+            model = Model(graph)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(f"onnxruntime cannot load the bundle's {name}: {error}") from error
+        takes, gives = self._widths.get(name, (None, None))
+        if (takes and model.takes != [takes]) or (gives is not None and model.gives != [gives]):
+            raise _misfit(name)
+        return model
 
     def array(self, name: str) -> Floats:
-        return np.load(io.BytesIO(self._file(name)), allow_pickle=False)
+        content = self._file(name)
+        try:
+            array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        except (ValueError, MemoryError, TokenError) as error:
+            raise InputError(f"the bundle's {name} is not a plain array: {error}") from error
+        if array.dtype.kind not in "fiub":
+            raise InputError(f"the bundle's {name} does not hold numbers")
+        return array
+
+    def _check(self) -> None:
+        """Arrays are checked now, and each graph when it is loaded."""
+        manifest, count = self.manifest, len(self.manifest.nodes)
+        signals = sum(spec.signals for spec in manifest.nodes)
+        if len({spec.name for spec in manifest.nodes}) < count:
+            raise InputError("the bundle has two nodes of one name")
+        widths = {SIGNALS: signals}
+        self._widths = {
+            PREDICTOR: (signals, signals),
+            AGNN: (signals + count, count),
+            FAULT_GTN: (None, len(manifest.faults)),
+            STATE_GTN: (None, len(manifest.states.names) if manifest.states else 0),
+        }
+        for i, spec in enumerate(manifest.nodes):
+            if not all(0 <= other < count and other != i for other in spec.neighbours):
+                raise InputError(f"the bundle's node {spec.name!r} has a neighbour that it lacks")
+            self._widths[encoder_file(i)] = manifest.frame * len(spec.channels), spec.code_size
+            widths[window_file(i)] = spec.code_size + 1
+        for name in (name for name in self._files if name.endswith(".npy")):
+            array = self.array(name)
+            if name in widths and (array.shape[1:] != (widths[name],) or not array.size):
+                raise _misfit(name)
+            if np.isnan(array).any():
+                raise InputError(f"the bundle's {name} holds NaN")
 
     def _file(self, name: str) -> bytes:
         if name not in self._files:
@@ -135,9 +173,14 @@ class Bundle:
                 raise InputError(f"the bundle's {name} does not match its checksum")
         # The id belongs to the text as written, whatever fields a later reader adds to it.
         bundle._text = text
+        bundle._check()
         if expected and bundle.id != expected:
             raise InputError(f"it is the bundle {bundle.id}, not {expected}")
         return bundle
+
+
+def _misfit(name: str) -> InputError:
+    return InputError(f"the bundle's {name} does not fit its manifest")
 
 
 # What zipfile and msgspec raise between them on a file that is cut off or scrambled.

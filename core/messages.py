@@ -13,20 +13,29 @@ from .manifest import Channel
 from .reports import FLAG, MISFIT, Health, Records, Reports, frame_record, reading_record
 from .times import EARLIEST, LATEST
 
+FORMAT = 1  # of a batch, on the wire and in the outbox and the store
 MAX_MESSAGE = 8 << 20  # bytes; nodes aim at 256 KiB, but never split one frame
+MAX_JSON = 1 << 20
+MAX_REPORTS = 1 << 16  # in one message
 MAX_CHANNELS = 4096
 MAX_CODE = 256
 
-Count = Annotated[int, Meta(ge=0, le=1 << 62)]
+MAX_COUNT = 1 << 62
+
+Count = Annotated[int, Meta(ge=0, le=MAX_COUNT)]
 Name = Annotated[str, Meta(max_length=256)]
 
 T = TypeVar("T")
 
 
-class _Wire(Struct, array_like=True):
+class _Version(Struct, array_like=True):
+    format: int
+
+
+class _Wire(_Version):
     boot: Count
     first: Count
-    bundle: Annotated[str, Meta(max_length=64)]
+    bundle: Annotated[str, Meta(pattern=r"\A[\w-]{0,64}\Z")]
     period: Annotated[int, Meta(ge=0, le=LATEST)]
     code_size: Annotated[int, Meta(ge=0, le=MAX_CODE)]
     channels: Annotated[tuple[Name, ...], Meta(max_length=MAX_CHANNELS)]
@@ -36,6 +45,7 @@ class _Wire(Struct, array_like=True):
     readings: bytes
 
 
+_read_version = msgspec.msgpack.Decoder(_Version).decode
 _read_wire = msgspec.msgpack.Decoder(_Wire).decode
 
 
@@ -62,6 +72,7 @@ class Batch:
         reports = self.reports
         tables = (reports.frames, reports.flags, reports.misfits, reports.readings)
         wire = _Wire(
+            FORMAT,
             self.boot,
             self.first,
             reports.bundle,
@@ -74,8 +85,11 @@ class Batch:
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
-        _check_size(payload)
+        _check_size(payload, MAX_MESSAGE)
         try:
+            if (version := _read_version(payload).format) != FORMAT:
+                advice = ": upgrade oddmote" if version > FORMAT else ""
+                raise ValueError(f"it has format {version}, and this reads {FORMAT}{advice}")
             wire = _read_wire(payload)
             reports = Reports(
                 wire.bundle,
@@ -87,25 +101,33 @@ class Batch:
                 np.frombuffer(wire.readings, reading_record(len(wire.channels))),
             )
             _check_reports(reports)
+            if wire.first + len(reports) > MAX_COUNT:
+                raise ValueError("its numbers are too large")
         except (ValueError, RecursionError) as error:
             raise InputError(f"not a batch of reports: {error}") from error
         return cls(wire.boot, wire.first, reports)
 
 
-def _check_size(payload: bytes) -> None:
-    if len(payload) > MAX_MESSAGE:
-        raise InputError(f"a message is over the {MAX_MESSAGE:,} bytes allowed")
+def _check_size(payload: bytes, limit: int) -> None:
+    if len(payload) > limit:
+        raise InputError(f"a message is over the {limit:,} bytes allowed")
 
 
 def _check_reports(reports: Reports) -> None:
     def outside(table: Records, field: str, low: int, high: int) -> bool:
-        column = table[field]
-        return len(table) > 0 and not low <= column.min() <= column.max() <= high
+        if not len(table):
+            return False
+        column: list[int] = table[field].tolist()  # most tables are too short for numpy to pay
+        return min(column) < low or max(column) > high
 
     frames, flags = reports.frames, reports.flags
-    if not len(frames):
-        raise ValueError("it is empty")
-    if any(outside(table, "time", EARLIEST, LATEST) for table in (frames, reports.readings)):
+    if not 0 < len(frames) <= MAX_REPORTS:
+        raise ValueError(f"it has {len(frames):,} reports, and not 1 to {MAX_REPORTS:,}")
+    if len(set(reports.channels)) < len(reports.channels):
+        raise ValueError("two channels have one name")
+    if outside(frames, "time", EARLIEST, LATEST) or outside(
+        reports.readings, "time", EARLIEST, LATEST
+    ):
         raise ValueError("a time is outside the years 1 to 9999")
     details = (flags, reports.misfits, reports.readings)
     if any(outside(table, "row", 0, len(frames) - 1) for table in details):
@@ -114,8 +136,8 @@ def _check_reports(reports: Reports) -> None:
         raise ValueError("a health flag is unknown")
     if not reports.bundle and outside(flags, "channel", 0, len(reports.channels) - 1):
         raise ValueError("a health flag belongs to no channel")
-    numbers = (frames["score"], frames["residual"], frames["code"])
-    if reports.bundle and not all(np.isfinite(column).all() for column in numbers):
+    numbers = frames.view(np.float32).reshape(len(frames), -1)[:, 2:]  # all but the time
+    if reports.bundle and np.count_nonzero(np.isfinite(numbers)) < numbers.size:
         raise ValueError("a score or a code is not finite")
 
 
@@ -142,6 +164,7 @@ class NodeStatus(Struct, frozen=True):
 class GatewayStatus(Struct, frozen=True):
     state: Literal["online", "offline"]
     bundle: Name = ""
+    trouble: Name = ""  # why it cannot take reports just now
 
 
 class Evidence(Struct, frozen=True):
@@ -182,7 +205,7 @@ to_json = msgspec.json.encode
 
 
 def from_json(payload: bytes, shape: type[T]) -> T:
-    _check_size(payload)
+    _check_size(payload, MAX_JSON)
     try:
         return msgspec.json.decode(payload, type=shape)
     except (ValueError, RecursionError) as error:

@@ -67,8 +67,19 @@ class Reports:
     def times(self) -> Ints:
         return self.frames["time"].astype(np.int64)
 
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that they take in memory."""
+        return (
+            600
+            + self.frames.nbytes
+            + self.flags.nbytes
+            + self.misfits.nbytes
+            + self.readings.nbytes
+        )
+
     def take(self, keep: Bools) -> Self:
-        if keep.all():
+        if np.count_nonzero(keep) == len(keep):
             return self
         new_row = np.cumsum(keep) - 1
 
@@ -92,7 +103,8 @@ class Reports:
 
     def joins(self, other: "Reports") -> bool:
         """Whether the two have one shape, as `join` needs."""
-        named = not self.channels or not other.channels or self.channels == other.channels
+        nameless = (not one.channels and not len(one.readings) for one in (self, other))
+        named = self.channels == other.channels or any(nameless)
         alike = self.bundle == other.bundle and self.frames.dtype == other.frames.dtype
         return alike and named
 
@@ -129,5 +141,5 @@ def coalesce(parts: Sequence[Reports]) -> list[Reports]:
             runs.append([])
             model = part
         runs[-1].append(part)
-        model = part if part.channels else model
+        model = part if part.channels or len(part.readings) else model
     return [join(run) for run in runs]

@@ -19,8 +19,15 @@ class Model:
         # Idle pool threads spin, which costs most of a core.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        # A graph can name files for its weights. Under a path that is no folder, it finds none.
+        folder = "session.model_external_initializers_file_folder_path"
+        options.add_session_config_entry(folder, os.devnull)
         self._session: Any = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-        self._input: str = self._session.get_inputs()[0].name
+        (cases,) = self._session.get_inputs()
+        self._input: str = cases.name
+        # The length of the second axis, if there is one, of the input and of the first output.
+        self.takes: list[int] = cases.shape[1:2]
+        self.gives: list[int] = self._session.get_outputs()[0].shape[1:2]
         self._outputs: list[str] = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, cases: NDArray[Any]) -> list[NDArray[Any]]:

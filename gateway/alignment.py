@@ -1,27 +1,26 @@
-"""Lines up the nodes' reports by tick, and decides when a tick is complete.
+"""Lines up the nodes' reports by tick.
 
-A tick closes when every live node has passed it, or after a grace period. Reports for a closed
-tick are late. A node's first report in a tick stands for it, so what a tick holds does not
-depend on the order in which different nodes' messages came.
+Reports for a closed tick are late. A node's first report in a tick stands for it, so what a tick
+holds does not depend on the order in which different nodes' messages came.
 
 Data times are microseconds; `now` is seconds on any steady clock.
 """
 
-import math
-from collections import deque
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from statistics import median_low
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from ..core.arrays import Ints
 from ..core.reports import Reports, coalesce
 from ..core.times import EARLIEST, LATEST, MINUTE, nearest_tick
+from .pace import Pace
 
 GRACE = 30.0  # seconds that a tick waits for a live node, and that a silent node counts as live
-PATIENCE = 10  # graces that reports may wait ahead of their site
-MAX_WAITING = 1_000_000  # reports of one node that may
+PATIENCE = 10  # such waits that reports may spend ahead of their site
+MAX_WAITING = 64 << 20  # bytes, past which the nodes that hold the most must wait too
 
 
 @dataclass(frozen=True)
@@ -48,93 +47,74 @@ class Waiting:
 
 class Aligner:
     def __init__(self, waiting: Waiting, tick: int, nodes: Collection[str], grace: float) -> None:
-        self.waiting, self.tick, self.nodes, self.grace = waiting, tick, nodes, grace
-        self._heard: dict[str, float] = {}
-        self._last_heard: float | None = None
-        self._last_report = -math.inf
-        self._frontier = deque[tuple[float, int]]()  # when the leading node passed which time
+        self.waiting, self.tick, self.grace = waiting, tick, grace
+        self.pace = Pace(waiting.passed, tick, nodes, grace)
         self._held_since: dict[str, float] = {}  # when each node last had a report released
-        self._behind: set[str] = set()
+        self._given_up: set[str] = set()  # nodes whose last reports waited in vain
         self._unaligned: list[tuple[str, Reports]] = []
-
-    def hear(self, node: str, now: float) -> None:
-        self._heard[node] = self._last_heard = now
+        self._weigh()
 
     def add(self, node: str, reports: Reports, now: float) -> Reports | None:
         """Queue reports for their ticks, and hand back those that are late."""
-        waiting = self.waiting
-        if now - self._last_report >= self.grace:
-            # After a silence of the whole site, the first node back waits for the others.
-            self._heard = dict.fromkeys([*self.nodes, *waiting.passed], now)
-        self._heard[node] = self._last_heard = self._last_report = now
-
-        times = reports.times
+        waiting, times = self.waiting, reports.frames["time"]
+        first, last = int(times.min()), int(times[-1])
         # A slow node need not be waited for until its next report is near.
-        reach = int(times[-1]) + max(0, reports.period - self.tick) // 2
-        waiting.passed[node] = self._end_of_tick(reach)
-        late = times < waiting.closed
-        (self._behind.add if late[-1] else self._behind.discard)(node)
-        if not late.all():
-            waiting.reports.setdefault(node, []).append(reports.take(~late))
+        reach = last + max(0, reports.period - self.tick) // 2
+        self.pace.report(node, self._end_of_tick(reach), waiting.closed, now)
+        late = None
+        if first < waiting.closed:
+            closed = times < waiting.closed
+            late, reports = reports.take(closed), reports.take(~closed)
+        if len(reports):
+            waiting.reports.setdefault(node, []).append(reports)
             self._held_since.setdefault(node, now)
-        return reports.take(late) if late.any() else None
+            self._sizes[node] += reports.size
+            self._size += reports.size
+        return late
+
+    def is_full(self, node: str) -> bool:
+        """Whether this node has its share of the room for waiting reports, and none is to spare."""
+        return self._size > MAX_WAITING and self._sizes[node] * len(self._sizes) >= self._size
 
     def ahead(self, now: float) -> set[str]:
         """Nodes whose reports have waited longer than any tick does."""
-        return {node for node, since in self._held_since.items() if now - since > 1.5 * self.grace}
+        long = (n for n, since in self._held_since.items() if now - since > 1.5 * self.pace.wait)
+        return self._given_up.union(long)
 
     def astray(self, now: float) -> set[str]:
         """Nodes that report, but for other times than the rest of the site."""
-        return {node for node in self._behind | self.ahead(now) if self._is_live(node, now)}
-
-    def silence(self, now: float) -> float:
-        """Seconds since any node was heard, or since this was first asked."""
-        self._last_heard = now if self._last_heard is None else self._last_heard
-        return now - self._last_heard
+        return {
+            node for node in {*self.pace.behind, *self.ahead(now)} if self.pace.is_live(node, now)
+        }
 
     def due(self, now: float) -> int:
         """The time up to which ticks can close."""
         waiting = self.waiting
+        if (earlier := self.pace.way_back(now)) is not None:
+            waiting.closed = min(waiting.closed, earlier)
         if not waiting.reports:
             return waiting.closed
-        live = [waiting.passed.get(n, EARLIEST) for n in self._heard if self._is_live(n, now)]
-        leader = max(waiting.passed.values())
-        if not self._frontier or leader != self._frontier[-1][1]:
-            self._frontier.append((now, leader))
-        while len(self._frontier) > 1 and now - self._frontier[1][0] >= self.grace:
-            self._frontier.popleft()
-
-        # A node that is already late has nothing to add to the open ticks.
-        keeping_up = [time for time in live if time >= waiting.closed]
-        agreed = min(keeping_up, default=waiting.closed)
-        if now - self._frontier[0][0] >= self.grace:
-            agreed = max(agreed, self._frontier[0][1])
-        # A leap in time takes a majority, or one wrong clock would make every other node late.
-        majority = median_low(live or waiting.passed.values())
-        return agreed if agreed <= majority else min(agreed, max(majority, self._next_leap()))
+        complete = self.pace.complete(waiting.closed, now)
+        return max(complete, self._next_leap()) if self.pace.is_quiet(now) else complete
 
     def close(self, until: int, now: float) -> Span | None:
         """Close the ticks before `until`."""
-        waiting = self.waiting
+        waiting, too_long = self.waiting, now - PATIENCE * self.pace.wait
+        if until <= waiting.closed and min(self._held_since.values(), default=now) >= too_long:
+            return None
         ready: list[tuple[str, Reports]] = []
         for node in sorted(waiting.reports):
-            expired = now - self._held_since.setdefault(node, now) > PATIENCE * self.grace
-            crowded = sum(map(len, waiting.reports[node])) > MAX_WAITING
-            if until <= waiting.closed and not expired and not crowded:
-                continue
-            kept: list[Reports] = []
-            for reports in coalesce(waiting.reports.pop(node)):
-                inside = reports.times < until
-                if inside.any():
-                    ready.append((node, reports.take(inside)))
-                    self._held_since[node], expired = now, False
-                if not inside.all():
-                    kept.append(reports.take(~inside))
-            if kept and not expired and sum(map(len, kept)) <= MAX_WAITING:
-                waiting.reports[node] = kept
-            else:
+            since = self._held_since.pop(node, now)
+            due, kept = self._split(node, until)
+            ready += [(node, reports) for reports in due]
+            if due:
+                self._given_up.discard(node)
+            if not due and since < too_long:
+                self._given_up.add(node)
                 self._unaligned += [(node, reports) for reports in kept]
-                del self._held_since[node]
+            elif kept:
+                waiting.reports[node], self._held_since[node] = kept, now if due else since
+        self._weigh()
         if not ready:
             return None
         span = self._line_up(ready)
@@ -146,39 +126,62 @@ class Aligner:
         unaligned, self._unaligned = self._unaligned, []
         return unaligned
 
-    def _line_up(self, ready: list[tuple[str, Reports]]) -> Span:
-        firsts: list[tuple[str, Reports]] = []
-        latest: dict[str, int] = {}
-        for node, reports in ready:
-            ticks = nearest_tick(reports.times, self.tick)
-            highest = np.maximum.accumulate(np.append(latest.get(node, ticks[0] - 1), ticks))
-            first, latest[node] = ticks > highest[:-1], highest[-1]
-            if first.any():
-                firsts.append((node, reports.take(first)))
-            if not first.all():
-                self._unaligned.append((node, reports.take(~first)))
+    def _split(self, node: str, until: int) -> tuple[list[Reports], list[Reports]]:
+        """Take a node's waiting reports: those before `until`, and those to go on waiting."""
+        due, kept = list[Reports](), list[Reports]()
+        for reports in coalesce(self.waiting.reports.pop(node)):
+            inside = reports.frames["time"] < until
+            if not (count := np.count_nonzero(inside)):
+                kept.append(reports)
+                continue
+            due.append(reports.take(inside))
+            # What came before a due report, for a later time, is from a clock since set right.
+            stale, kept = kept, []
+            if count < len(inside):
+                after = np.arange(len(inside)) > np.flatnonzero(inside)[-1]
+                stale.append(reports.take(~inside & ~after))
+                kept = [reports.take(after)] if after[-1] else []
+            self._unaligned += [(node, one) for one in stale if len(one)]
+        return due, kept
 
-        times = np.concatenate([reports.times for _, reports in firsts])
-        numbers, rows = np.unique(nearest_tick(times, self.tick), return_inverse=True)
-        tick_times = np.full(len(numbers), EARLIEST)
+    def _line_up(self, ready: list[tuple[str, Reports]]) -> Span:
+        times = np.concatenate([reports.frames["time"] for _, reports in ready])
+        rows = np.unique(nearest_tick(times, self.tick), return_inverse=True)[1]
+        # With each node's rows lifted over the last one's, one pass finds every report that is
+        # the first in its tick, and no earlier than one before it.
+        lengths = [len(reports) for _, reports in ready]
+        ranks = np.unique([node for node, _ in ready], return_inverse=True)[1]
+        highest = np.maximum.accumulate(rows + np.repeat(ranks, lengths) * len(rows))
+        first = np.diff(highest, prepend=-1) > 0
+        bounds = pairwise(accumulate(lengths, initial=0))
+        if not first.all():
+            each = [
+                (*one, first[start:stop]) for one, (start, stop) in zip(ready, bounds, strict=True)
+            ]
+            self._unaligned += [(n, r.take(~mask)) for n, r, mask in each if not mask.all()]
+            return self._line_up([(n, r.take(mask)) for n, r, mask in each if mask.any()])
+
+        tick_times = np.full(rows.max() + 1, EARLIEST)
         np.maximum.at(tick_times, rows, times)
-        each = np.split(rows, np.cumsum([len(reports) for _, reports in firsts[:-1]], dtype=int))
-        return Span(tick_times, [Part(*one, rows) for one, rows in zip(firsts, each, strict=True)])
+        parts = [
+            Part(*one, rows[start:stop]) for one, (start, stop) in zip(ready, bounds, strict=True)
+        ]
+        return Span(tick_times, parts)
 
     def _next_leap(self) -> int:
         """Where the waiting reports stop following on from the closed ticks."""
         waiting = self.waiting
         parts = [reports for queue in waiting.reports.values() for reports in queue]
-        times = np.sort(np.concatenate([reports.times for reports in parts]))
-        if waiting.closed > EARLIEST:
-            times = np.append(waiting.closed - 1, times)
+        times = np.sort(np.concatenate([[waiting.closed - 1], *(one.times for one in parts)]))
         leap = max(5 * MINUTE, 10 * self.tick, *(10 * reports.period for reports in parts))
         gaps = np.flatnonzero(np.diff(times) > leap)
         return self._end_of_tick(int(times[gaps[0]])) if len(gaps) else LATEST
 
+    def _weigh(self) -> None:
+        queues = self.waiting.reports.items()
+        self._sizes = Counter({node: sum(one.size for one in queue) for node, queue in queues})
+        self._size = self._sizes.total()
+
     def _end_of_tick(self, time: int) -> int:
         half = self.tick // 2
         return ((time + half) // self.tick + 1) * self.tick - half
-
-    def _is_live(self, node: str, now: float) -> bool:
-        return now - self._heard.get(node, -math.inf) < self.grace

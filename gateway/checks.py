@@ -46,19 +46,26 @@ class Checks:
         self._nodes, self._specs, self._tick = nodes, specs, tick
 
     def run(self, span: Span, excused: Collection[str]) -> Iterator[Symptom]:
-        """`excused` nodes are known to be running, though they are in none of these ticks."""
+        """`excused` nodes are not offline, though they are in none of these ticks."""
         parts: dict[str, list[Part]] = {}
         for part in span.parts:
             parts.setdefault(part.node, []).append(part)
         for node in sorted({*self._nodes, *self._specs, *parts}):
             own = parts.get(node, [])
+            if not own and node in excused:
+                if (presence := self._nodes.get(node)) and not presence.offline:
+                    presence.last, presence.missed = int(span.times[-1]), 0
+                continue
             if node not in self._nodes:
                 first = 0 if node in self._specs else own[0].rows[0]
                 self._nodes[node] = Presence(int(span.times[first]), self._tick)
+            presence = self._nodes[node]
             if own:
-                presence, reports = self._nodes[node], own[-1].reports
+                reports = own[-1].reports
                 presence.period, presence.reported = reports.period, int(reports.frames["time"][-1])
-            if own or node not in excused:
+            if len(own) == 1 and len(own[0].rows) == len(span.times) and presence.missed == 0:
+                presence.last = int(span.times[-1])  # the usual case: it is in every tick
+            else:
                 rows = np.concatenate([np.empty(0, np.int64), *(part.rows for part in own)])
                 yield from self._presence(node, rows, span.times)
             for part in own:
@@ -89,7 +96,8 @@ class Checks:
         spec = self._specs.get(part.node)
         known = {channel.name: channel for channel in spec.channels} if spec else {}
         names = part.reports.channels or tuple(known)
-        flagged = {names[i]: i for i in np.unique(flags["channel"]).tolist() if i < len(names)}
+        indices: list[int] = np.unique(flags["channel"]).tolist()
+        flagged = {names[i]: i for i in indices if i < len(names)}
         for name in sorted({*troubles, *flagged}):
             health = np.zeros(len(times), np.int64)
             own = flags[flags["channel"] == flagged.get(name, -1)]

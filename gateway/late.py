@@ -4,14 +4,17 @@ It replays the stored reports of the whole site through a second `Site`, so the 
 alone, and keeps only what concerns the late reports.
 """
 
+import logging
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
+from sqlalchemy.exc import SQLAlchemyError
 
 from ..core.arrays import Ints
+from ..core.bundle import Bundle
 from ..core.messages import Incident
 from ..core.times import from_datetime, nearest_tick, to_datetime
 from .checks import OFFLINE
@@ -19,18 +22,20 @@ from .incidents import HOLD
 from .naming import HISTORY
 from .results import Results, by_node
 from .site import Site
-from .store import History, Journal
+from .store import History, Journal, StoreError
 from .store.blocks import drop_blocks
 from .store.schema import backlog, incidents
+
+log = logging.getLogger(__name__)
 
 SLICE = 4000  # reports, over the site; about a tenth of a second's work
 
 
 class LatePass:
     def __init__(
-        self, journal: Journal, history: History, new_site: Callable[[float], Site]
+        self, journal: Journal, history: History, active: Callable[[], Bundle | None]
     ) -> None:
-        self._journal, self._history, self._new_site = journal, history, new_site
+        self._journal, self._history, self._active = journal, history, active
         self._site: Site | None = None
         self._done = 0  # the time up to which `_site` has been fed
         self._kept: set[str] = set()  # its incidents that concern late reports
@@ -44,9 +49,10 @@ class LatePass:
         first: int = oldest[0].first_time
         site = self._site
         if site is None or not 0 <= first - self._done <= HISTORY * site.tick:
-            site = self._site = self._new_site(math.inf)
+            site = Site(list(filter(None, [self._active()])), grace=math.inf)
             self._done, self._kept = _border(first - HISTORY * site.tick, site.tick), set()
-        stop = _border(self._done + max(8, SLICE // max(1, len(site.specs))) * site.tick, site.tick)
+        ticks = max(8, SLICE // max(1, len(site.specs), len(site.state.nodes)))
+        stop = self._done + ticks * site.tick
         rows = list(self._history.rows(query.where(backlog.c.first_time < stop)))
         wanted: dict[str, Ints] = {}
         for row in rows:
@@ -55,7 +61,13 @@ class LatePass:
 
         # Should the transaction fail, the next step must start afresh.
         self._site = None
-        results = self._select(self._replay(site, stop), wanted, site, stop)
+        try:
+            results = self._select(self._replay(site, stop), wanted, site, stop)
+        except (SQLAlchemyError, StoreError):
+            raise
+        except Exception as error:  # it would come again at every start
+            log.error("scoring late reports failed (%.200r): they stay unscored", error)
+            results, site, wanted = Results(), None, {}
         with self._journal.transaction() as db:
             self._journal.write_results(db, results, late=True)
             drop_blocks(db, backlog, self._journal.site, backlog.c.id.in_([row.id for row in rows]))
@@ -95,16 +107,13 @@ class LatePass:
         return results
 
     def _told_already(self, incident: Incident, margin: int) -> bool:
-        start, end = (
-            from_datetime(incident.opened),
-            from_datetime(incident.closed or incident.opened),
-        )
+        start, end = map(from_datetime, (incident.opened, incident.closed or incident.opened))
         overlapping = self._history.incidents(
             incidents.c.opened <= end + margin,
             incidents.c.closed.is_(None) | (incidents.c.closed >= start),
         )
-        live = (other for other in overlapping if not other.late and other.kind != OFFLINE)
-        return any(incident.nodes[0] in other.nodes for other in live)
+        others = (one for one in overlapping if not (one.late and one.id == incident.id))
+        return any(incident.nodes[0] in one.nodes and one.kind != OFFLINE for one in others)
 
 
 def _border(time: int, tick: int) -> int:

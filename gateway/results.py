@@ -36,7 +36,7 @@ class Scores:
     def unscored(cls, node: str, reports: Reports) -> Self:
         """For reports that the gateway could not compare with any others."""
         frames, readings = reports.frames, reports.readings
-        signals = reports.channels if len(readings) else ()
+        signals = reports.channels if len(readings) >= len(frames) else ()
         rows = records(score_record(len(signals)), frames["time"], frames["score"], *[np.nan] * 4)
         if signals:
             with np.errstate(over="ignore"):

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from sqlalchemy.exc import OperationalError
 
 from ..core.bundle import Bundle
-from ..core.errors import InputError, OddmoteError
-from .scorer import Scorer
+from ..core.errors import OddmoteError
 from .store import History, Journal, schema
 
 
@@ -28,10 +27,6 @@ class StoredBundles:
 
     def stage(self, bundle: str, content: bytes) -> None:
         whole = Bundle.from_bytes(content, expected=bundle)
-        try:
-            Scorer(whole, None)
-        except (ValueError, LookupError, EOFError) as error:
-            raise InputError(f"its models do not load: {error}") from error
         try:
             self._journal.keep_bundle(whole)
         except OperationalError as error:

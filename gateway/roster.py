@@ -74,6 +74,13 @@ class Roster:
             member.warnings[about] = now, text
             self._changed.add(node)
 
+    def is_skewed(self, node: str) -> bool:
+        return node in self.members and self.members[node].skewed
+
+    def forget(self, node: str) -> None:
+        self.members.pop(node, None)
+        self._changed.discard(node)
+
     def take_changes(self, now: int) -> dict[str, tuple[int, NodeStatus]]:
         """When each node was heard and its status, with the gateway's warnings added."""
         changes: dict[str, tuple[int, NodeStatus]] = {}

@@ -4,11 +4,14 @@ What comes out depends on the reports alone, and not on how they were batched or
 as long as none is late. That is why a backtest is what production would have done.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from ..core.bundle import Bundle
-from ..core.messages import Evidence
+from ..core.errors import InputError
+from ..core.messages import Evidence, Incident
 from ..core.reports import Reports
 from ..core.times import LATEST, SECOND, to_datetime
 from .alignment import GRACE, Aligner, Part, Span, Waiting
@@ -20,6 +23,7 @@ from .symptoms import Onset, Recovery, Symptom
 from .watch import LOST
 
 CELLS = 1 << 20  # ticks × signals scored at once, which bounds the memory that a backlog takes
+RELEARN = 300  # ticks that filters with no memory get to find a known fault again
 SILENT_GRACES = 2  # without a word from any node, after which the site is cut off
 
 
@@ -32,6 +36,7 @@ class SiteState:
     scorers: dict[str, Past] = field(default_factory=dict[str, Past])  # by bundle id
     cases: list[Case] = field(default_factory=list[Case])
     cut_off: bool = False
+    forgotten: set[str] = field(default_factory=set[str])  # nodes that are no longer expected
 
 
 class Site:
@@ -57,12 +62,12 @@ class Site:
         scorer = self.scorers[bundle.id] = Scorer(bundle, self.state.scorers.get(bundle.id))
         self.state.scorers[scorer.id] = scorer.past
 
-    def hear(self, node: str, now: float, *, stopped: bool = False) -> None:
-        """Take a node's heartbeat, or its goodbye."""
+    def hear(self, node: str, now: float, *, stopped: bool = False, skewed: bool = False) -> None:
+        """Take a node's heartbeat, or its goodbye. `skewed` says that its clock is in doubt."""
         if presence := self.state.nodes.get(node):
             presence.stopped = stopped
         if not stopped:
-            self.aligner.hear(node, now)
+            self.aligner.pace.hear(node, now, skewed)
 
     def receive(self, node: str, reports: Reports, now: float) -> Reports | None:
         """Take a node's next reports. Hands back those that came too late to be scored here,
@@ -77,15 +82,19 @@ class Site:
 
     def advance(self, now: float) -> Results:
         """Score the ticks that are complete, or have waited long enough."""
-        self._notice_silence(self.aligner.silence(now))
+        self._notice_silence(self.aligner.pace.silence(now))
         return self.close(self.aligner.due(now), now)
 
     def close(self, until: int = LATEST, now: float = 0.0) -> Results:
         """Score the ticks before `until`, complete or not."""
         results, self._results = self._results, Results()
         if span := self.aligner.close(until, now):
-            symptoms = [*self._checks.run(span, self.aligner.astray(now))]
+            excused = self.aligner.astray(now) | self.state.forgotten
+            symptoms = [*self._checks.run(span, excused)]
             symptoms += self._score(span, results)
+            if self.state.cut_off:
+                back, self.state.cut_off = int(span.times[-1]), False
+                symptoms += [Recovery(back, f"silent {node!r}") for node in self.state.nodes]
             results.incidents |= self._ledger.run(symptoms, int(span.times[-1]))
         results.scores += [Scores.unscored(*stray) for stray in self.aligner.take_unaligned()]
         return results
@@ -106,22 +115,37 @@ class Site:
         self._results.incidents |= self._ledger.accept(incident_id, now)
         return incident.nodes
 
+    def forget(self, nodes: set[str]) -> None:
+        """Expect these nodes no more, and the ones forgotten before again."""
+        now, keys = self.state.waiting.closed, list[str]()
+        for node in nodes - self.state.forgotten:
+            self.state.nodes.pop(node, None)
+            self.aligner.pace.forget(node)
+            keys += [k for c in self.state.cases for k, n in c.symptoms.items() if n == node]
+        self.state.forgotten = nodes
+        if keys:
+            self._results.incidents |= self._ledger.run([Recovery(now, key) for key in keys], now)
+
+    def adopt(self, incidents: Iterable[Incident]) -> None:
+        """Carry on open incidents of which the memory is lost. Each closes by itself unless its
+        fault shows again."""
+        for incident in incidents:
+            self._ledger.adopt(incident, self.state.waiting.closed + RELEARN * self.tick)
+
     def _notice_silence(self, seconds: float) -> None:
         """With every node gone, no tick closes, so only the clock can tell."""
         state = self.state
-        missed = sorted(node for node, p in state.nodes.items() if not p.stopped and not p.offline)
+        if state.cut_off or seconds <= SILENT_GRACES * self.aligner.grace:
+            return
         time = min(LATEST, state.waiting.closed + round(seconds * SECOND))
-        symptoms: list[Symptom] = []
-        if missed and not state.cut_off and seconds > SILENT_GRACES * self.aligner.grace:
-            gone = (Evidence(node, None, to_datetime(state.nodes[node].last)) for node in missed)
-            symptoms += [Onset(time, f"silent {one.node!r}", one, OFFLINE) for one in gone]
-            state.cut_off = True
-        elif state.cut_off and state.waiting.reports:
-            back = max(state.waiting.passed.values())
-            symptoms += [Recovery(back, f"silent {node!r}") for node in state.nodes]
-            state.cut_off = False
-        if symptoms:
-            self._results.incidents |= self._ledger.run(symptoms, state.waiting.closed)
+        gone = [
+            Evidence(node, None, to_datetime(presence.last))
+            for node, presence in sorted(state.nodes.items())
+            if not presence.stopped and not presence.offline
+        ]
+        onsets = [Onset(time, f"silent {one.node!r}", one, OFFLINE) for one in gone]
+        self._results.incidents |= self._ledger.run(onsets, state.waiting.closed)
+        state.cut_off = True
 
     def _score(self, span: Span, results: Results) -> list[Symptom]:
         symptoms: list[Symptom] = []
@@ -138,6 +162,16 @@ class Site:
                 del self.scorers[scorer.id], self.state.scorers[scorer.id]
         results.scores += [Scores.unscored(part.node, part.reports) for part in unclaimed.values()]
         return symptoms
+
+
+def try_out(bundle: Bundle) -> None:
+    """Raise an InputError unless a site can score with this bundle."""
+    try:
+        Scorer(bundle).run(np.zeros(1, np.int64), [], Results())
+    except InputError:
+        raise
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise InputError(f"the bundle's parts do not fit each other: {error}") from error
 
 
 def _cut(parts: list[Part], start: int, stop: int) -> list[Part]:

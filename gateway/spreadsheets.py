@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 
 from ..core.arrays import Floats, Singles
-from ..core.messages import Incident
 from ..core.times import iso
 from .results import Scores
 from .store import History
+from .store.feedback import Verdict
 
 
 def as_text(cell: str) -> str:
@@ -52,11 +52,13 @@ def write_readings(history: History, out: TextIO) -> None:
         )
 
 
-def write_incidents(incidents: Iterable[Incident], out: TextIO) -> None:
+def write_incidents(verdicts: Iterable[Verdict], out: TextIO) -> None:
     fields = ["id", "opened", "closed", "nodes", "channels", "scope", "kind", "confidence", "late"]
+    fields += ["acknowledged", "false", "accepted", "corrected_kind", "note"]
     out.write(_line(fields))
-    for incident in incidents:
-        plain = msgspec.to_builtins(incident)
+    for verdict in verdicts:
+        plain = msgspec.to_builtins(verdict)
+        plain |= {"corrected_kind": verdict.kind, **plain["incident"]}
         plain |= {name: ";".join(plain[name]) for name in ("nodes", "channels")}
         out.write(_line("" if plain[name] is None else str(plain[name]) for name in fields))
 

@@ -4,12 +4,13 @@ import math
 
 from ..core.bundle import Bundle
 from ..gateway.results import Results
-from ..gateway.site import Site
+from ..gateway.site import Site, try_out
 from ..training.data import Recording
 from ..training.replay import replay
 
 
 def backtest(recording: Recording, bundle: Bundle) -> Results:
+    try_out(bundle)
     site, results = Site([bundle], grace=math.inf), Results()
     for stop, stretch in replay(recording, bundle, "Backtest"):
         for node, reports in stretch.items():

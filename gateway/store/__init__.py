@@ -3,9 +3,9 @@
 One `Journal` writes for each site. Any number of readers may use `History` beside it.
 """
 
-from . import feedback
-from .database import open_store
+from . import deliveries, feedback
+from .database import StoreError, open_store
 from .history import History
 from .journal import Journal
 
-__all__ = ["History", "Journal", "feedback", "open_store"]
+__all__ = ["History", "Journal", "StoreError", "deliveries", "feedback", "open_store"]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from sqlite3 import SQLITE_CORRUPT, SQLITE_NOTADB
 from typing import Any
 
 from sqlalchemy import (
@@ -19,12 +20,17 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from ...core.errors import InputError, OddmoteError
 from . import schema
 
 FILE = "gateway.db"
+
+
+class StoreError(OddmoteError):
+    """Trouble with the store that trying again will not mend."""
 
 
 def open_store(place: Path | str, *, create: bool = False) -> Engine:
@@ -51,6 +57,7 @@ def _sqlite(state: Path, create: bool) -> Engine:
     state.mkdir(parents=True, exist_ok=True)
     engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
     event.listen(engine, "connect", _tune_sqlite)
+    event.listen(engine, "handle_error", _explain_damage)
     return engine
 
 
@@ -77,6 +84,15 @@ def _tune_sqlite(connection: Any, _record: object) -> None:
     # FULL, because a node forgets a report once its commit is acknowledged.
     for pragma in ("journal_mode = WAL", "synchronous = FULL", f"journal_size_limit = {64 << 20}"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _explain_damage(context: ExceptionContext) -> None:
+    error = context.original_exception
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (SQLITE_CORRUPT, SQLITE_NOTADB):
+        raise StoreError(
+            f"the store {context.engine and name_of(context.engine)} is damaged ({error}), and is "
+            "left as it is. Move it aside, and put a backup in its place or start afresh"
+        )
 
 
 def _check_format(engine: Engine, create: bool) -> None:

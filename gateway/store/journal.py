@@ -21,7 +21,7 @@ from ...core.snapshot import freeze
 from ...core.times import from_datetime
 from ..alignment import Waiting
 from ..results import Results, by_node
-from ..site import SiteState
+from ..site import SiteState, try_out
 from . import schema
 from .blocks import Block, add_blocks, describe, drop_blocks, score_block
 from .database import upsert
@@ -106,6 +106,7 @@ class Journal:
                 for table in (batches, scores, schema.states)
             }
             memory = {
+                "closed": state.waiting.closed,
                 "waiting": freeze(state.waiting),
                 "state": freeze(replace(state, waiting=Waiting())),
             }
@@ -166,11 +167,23 @@ class Journal:
             upsert(db, schema.nodes, rows)
             upsert(db, sites, [own | {"clock": self.clock()}])
 
-    def keep_bundle(self, bundle: Bundle, *, activate: bool = False, given: bool = False) -> None:
-        roles = dict.fromkeys(["bundle"] * activate + ["given_bundle"] * given, bundle.id)
+    def note_forgotten(self, gone: Iterable[str], back: Iterable[str]) -> None:
         with self.transaction() as db:
-            content = bundle.to_bytes()
-            upsert(db, schema.bundles, [{"site": self.site, "id": bundle.id, "content": content}])
+            for table, nodes in ((schema.nodes, gone), (schema.forgotten, back)):
+                db.execute(table.delete().where(table.c.site == self.site, table.c.node.in_(nodes)))
+
+    def keep_bundle(
+        self, bundle: Bundle | None, *, activate: bool = False, given: bool = False
+    ) -> None:
+        if bundle:
+            try_out(bundle)
+        roles = dict.fromkeys(
+            ["bundle"] * activate + ["given_bundle"] * given, bundle and bundle.id
+        )
+        with self.transaction() as db:
+            if bundle:
+                row = {"site": self.site, "id": bundle.id, "content": bundle.to_bytes()}
+                upsert(db, schema.bundles, [row])
             upsert(db, sites, [{"site": self.site, **roles}])
 
     def mark_announced(self, bodies: Mapping[str, str]) -> None:

@@ -12,12 +12,12 @@ from hashlib import sha256
 from sqlalchemy import BigInteger, Connection, Engine, cast, func, select
 from sqlalchemy.exc import DBAPIError
 
-from ...core.errors import OddmoteError
+from .database import StoreError
 
 SILENCE = 10  # seconds without a statement, after which the server takes a worker for dead
 
 
-class NotHeld(OddmoteError):
+class NotHeld(StoreError):
     """Another gateway has the site, or may have by now."""
 
 

@@ -66,6 +66,7 @@ sites = _table(
 checkpoints = _table(
     "checkpoints",
     *(Column(name, BigInteger) for name in ("batches", "scores", "states")),
+    Column("closed", BigInteger),  # the time up to which it had scored
     Column("waiting", LargeBinary),  # the reports in open ticks, kept apart to outlive the rest
     Column("state", LargeBinary),
     key=(),
