@@ -29,7 +29,7 @@ AGNN = "agnn.onnx"
 FAULT_GTN = "fault-gtn.onnx"
 STATE_GTN = "state-gtn.onnx"
 SIGNALS = "signals.npy"  # (2, signals): centre and scale
-SPREADS = "spreads.npy"  # (views, series): how far each series strays in health
+PEAKS = "peaks.npy"  # (4, views, series): mean, deviation, deviations up to the limit, lowest limit
 BASELINES = "baselines.npy"  # (series,): its mean in training
 
 MAX_BYTES = 1 << 30  # unpacked; 1,000 nodes take about a twentieth of this

@@ -23,6 +23,7 @@ class Channel(Struct, frozen=True):
     deviation: float = 0.0  # its standard deviation in training
     typical: float = 0.0  # stands in for the channel until its first valid reading
     stuck_after: Positive | None = None  # equal readings in a row; None if it may be flat
+    rests: tuple[float, ...] = ()  # ends of its scale at which it may sit, as a lamp does at 0
     missing_after: Positive | None = None  # time without a value; None for the gateway's default
 
 
@@ -49,10 +50,17 @@ class NodeSpec(Struct, frozen=True):
         return len(self.channels) if self.raw else self.code_size
 
 
+class View(Struct, frozen=True):
+    recent: Positive  # ticks
+    baseline: Positive
+    caution: Annotated[float, Meta(ge=1)]  # widens its limits, for what training could not see
+
+
 class WatchSpec(Struct, frozen=True):
-    views: tuple[tuple[Positive, Positive], ...]  # spans in ticks: the recent, the baseline
-    threshold: float
-    budget: float  # false incidents per node-week, which the threshold aims at
+    views: tuple[View, ...]
+    block: Positive  # ticks that have one peak
+    horizon: Positive  # ticks over which the limits follow the peaks
+    budget: float  # false incidents per node-week, at which the limits aim
 
 
 class StatesSpec(Struct, frozen=True):

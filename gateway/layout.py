@@ -56,6 +56,11 @@ class Layout:
         spec = self.specs[node]
         return spec.channels[signal - self.columns[node].start] if spec.raw else None
 
+    def each_channel(self, field: str, otherwise: float) -> Floats:
+        """A number of each signal's channel, or `otherwise` for the values of a code."""
+        channels = map(self.channel, range(self.signals))
+        return np.array([getattr(one, field) if one else otherwise for one in channels])
+
     def fits(self, part: Part) -> bool:
         """Whether reports that name this bundle have the shape that it gives their node."""
         if (node := self.position.get(part.node)) is None:

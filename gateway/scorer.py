@@ -7,17 +7,19 @@ from typing import Self
 import numpy as np
 
 from ..core.arrays import Floats, Ints, Singles
-from ..core.bundle import BASELINES, SPREADS, Bundle
+from ..core.bundle import Bundle
 from ..core.messages import Evidence
 from ..core.reports import records
 from ..core.times import nearest_tick, to_datetime
 from .alignment import Part
+from .blame import Suspect
 from .layout import Layout
 from .naming import HISTORY, LOOKS, FaultNamer, StateNamer
 from .network import Comparison, Network
 from .results import Results, Scores, score_record
+from .series import Series
 from .symptoms import Diagnosis, Onset, Recovery, Symptom
-from .watch import Memory, Suspect, Watch
+from .watch import Memory, Watch
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Past:
     def fresh(cls, bundle: Bundle, layout: Layout) -> Self:
         manifest, (s, n) = bundle.manifest, (layout.signals, layout.nodes)
         return cls(
-            Memory.fresh(manifest.watch, bundle.array(BASELINES)),
+            Memory.fresh(bundle),
             np.full((HISTORY, 2 * s + n), np.nan, np.float32),
             np.full(s, np.nan),
             np.zeros((manifest.states.window - 1 if manifest.states else 0, s + n)),
@@ -52,14 +54,12 @@ def ticks_elapsed(times: Ints, tick: int, last_tick: int | None) -> Ints:
 class Scorer:
     def __init__(self, bundle: Bundle, past: Past | None = None) -> None:
         manifest = bundle.manifest
-        self.id, self._tick, self._threshold = bundle.id, manifest.tick, manifest.watch.threshold
+        self.id, self._tick = bundle.id, manifest.tick
         self.layout = Layout(manifest)
         self.past = past or Past.fresh(bundle, self.layout)
         self._network = Network(bundle)
         self._predictor = self._network.predictor
-        self._watch = Watch(
-            self.past.watch, self.layout, self._predictor, bundle.array(SPREADS), self._threshold
-        )
+        self._watch = Watch(bundle, self.past.watch, Series(self.layout), self._predictor)
         self._name_fault = FaultNamer(bundle)
         self._name_state = manifest.states and StateNamer(bundle, manifest.states)
         by_node = np.argsort(self._watch.series.node, kind="stable")
@@ -79,7 +79,7 @@ class Scorer:
         excess, strain = np.empty_like(comparison.levels), np.empty_like(series)
         for row, gap in enumerate(elapsed.tolist()):
             blamed, cleared = watch.step(series[row], gap)
-            excess[row], strain[row] = watch.excess, watch.peak_strain
+            excess[row], strain[row] = watch.excess, watch.strain
             if blamed or cleared or past.looks:
                 moment = _Moment(row, int(times[row]), parts, trail[row + 1 : row + 1 + HISTORY])
                 symptoms += self._symptoms(moment, blamed, cleared)
@@ -89,7 +89,7 @@ class Scorer:
         )
         expected = expected * self._predictor.scale + self._predictor.centre
         order, starts = self._by_node
-        strain = np.maximum.reduceat(strain[:, order], starts, axis=1) / self._threshold
+        strain = np.maximum.reduceat(strain[:, order], starts, axis=1)
         site = [a.astype(np.float32) for a in (comparison.scores, strain, expected)]
         with np.errstate(over="ignore"):
             actual = ticks.signals.astype(np.float32)
@@ -158,7 +158,7 @@ class Scorer:
             return self._worst_channel(moment, node) or Evidence(name, None, since)
         level = float(moment.trail[-1, layout.signals + signal])
         on_level = suspect.series == layout.signals + signal
-        usual = self.past.watch.baseline.mean[suspect.view, layout.signals + signal]
+        usual = self.past.watch.views.baseline.mean[suspect.view, layout.signals + signal]
         expected = usual if on_level else level - self._watch.excess[signal]
         values = np.array([level, expected]) * self._predictor.scale[signal]
         actual, expected = map(_rounded, values + self._predictor.centre[signal])

@@ -17,9 +17,10 @@ class Series:
         self.count = 3 * s + 2 * n
         self.surprise, self.level, self.roughness = (slice(i * s, (i + 1) * s) for i in range(3))
         self.sphere, self.network = slice(3 * s, 3 * s + n), slice(3 * s + n, self.count)
+        self.kinds = self.surprise, self.level, self.roughness, self.sphere, self.network
         self.node = np.concatenate([np.tile(layout.owner, 3), np.tile(np.arange(n), 2)])
         self.two_sided = np.arange(self.count) < self.level.stop  # the rest only matter rising
-        self._layout = layout
+        self.layout = layout
 
     def of(self, comparison: Comparison, scores: Floats, before: Floats) -> Floats:
         """(ticks, series). `before` holds the levels of the tick before the first."""
@@ -32,14 +33,14 @@ class Series:
 
     def tainted_by(self, signals: Bools) -> Bools:
         """The series that say nothing new while these signals are known to be wrong."""
-        nodes = np.zeros(self._layout.nodes, np.bool_)
-        nodes[self._layout.owner[signals]] = True
-        around = nodes | self._layout.leans_on[:, nodes].any(axis=1)
+        nodes = np.zeros(self.layout.nodes, np.bool_)
+        nodes[self.layout.owner[signals]] = True
+        around = nodes | self.layout.leans_on[:, nodes].any(axis=1)
         return np.concatenate([signals, signals, signals, nodes, around])
 
     def blind_without(self, signals: Bools) -> Bools:
         """The series that rest mostly on these signals, and so cannot be told without them."""
-        layout = self._layout
+        layout = self.layout
         lost = np.bincount(layout.owner[signals], minlength=layout.nodes)
         touched = lost > 0
         inputs = layout.leans_on @ np.bincount(layout.owner)

@@ -15,12 +15,12 @@ from ..core.messages import Evidence, Incident
 from ..core.reports import Reports
 from ..core.times import LATEST, SECOND, to_datetime
 from .alignment import GRACE, Aligner, Part, Span, Waiting
+from .blame import LOST
 from .checks import OFFLINE, Checks, Presence
 from .incidents import Case, Ledger
 from .results import Results, Scores
 from .scorer import Past, Scorer
 from .symptoms import Onset, Recovery, Symptom
-from .watch import LOST
 
 CELLS = 1 << 20  # ticks × signals scored at once, which bounds the memory that a backlog takes
 RELEARN = 300  # ticks that filters with no memory get to find a known fault again

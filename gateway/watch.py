@@ -1,122 +1,152 @@
-"""Follows every series at several time scales, and blames one signal for each departure.
+"""Follows every series in every view, and blames one signal for each departure.
 
-A *view* sets a series' recent mean against a longer baseline. Its *strain* is their difference,
-in units of how far that difference strayed in training. Baselines follow whatever is slower than
-they are, which is how seasons pass unnoticed. Strain over the threshold makes a signal a
-*suspect*: its baselines stop, so that a lasting fault stays visible, and its effect is taken out
-of its neighbours' surprises, so that they are not blamed in turn.
+A series' *contrast* is how far its recent mean lies from its baseline, and its *strain* is that
+over its limit. Baselines follow whatever is slower than they are, which is how seasons pass
+unnoticed. A strain over 1 makes a signal a *suspect*: its baselines stop, so that a lasting fault
+stays visible, and its effect is taken out of its neighbours' surprises, so that they are not
+blamed in turn.
 """
 
+import math
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from ..core.arrays import Bools, Floats
-from ..core.manifest import WatchSpec
-from .averages import Averages
-from .layout import Layout
+from ..core.bundle import BASELINES, PEAKS, Bundle
+from .blame import Suspect, blame
+from .limits import Limits, Peaks
 from .network import Predictor
 from .series import Series
-
-CALM = 8  # ticks back near the baseline that clear a suspect
-LOST = 1000  # ticks without a value that clear it too: the checks speak for it by then
-WANDER = 2.0  # spreads by which a healthy series may have moved while its baseline stood still
-
-
-@dataclass
-class Suspect:
-    signal: int
-    series: int  # the one on which its recovery is judged
-    view: int
-    shared: bool  # its neighbours moved with it, or only a whole-node score moved
-    peak: float = 0.0
-    age: int = 0
-    calm: int = 0
-    lost: int = 0
+from .views import Views
 
 
 @dataclass
 class Memory:
-    recent: Averages
-    baseline: Averages
+    views: Views
+    peaks: Peaks
     suspects: list[Suspect] = field(default_factory=list[Suspect])
 
     @classmethod
-    def fresh(cls, spec: WatchSpec, training_means: Floats) -> Self:
-        spans = np.array(spec.views, dtype=np.float64)
-        recent, baseline = (Averages.empty(column, len(training_means)) for column in spans.T)
-        # The longest baseline starts from training, so a fault that is there at once is seen.
-        baseline.mean[-1], baseline.weight[-1] = training_means, baseline.spans[-1]
-        return cls(recent, baseline)
+    def fresh(cls, bundle: Bundle) -> Self:
+        views = Views.fresh(bundle.manifest.watch, bundle.array(BASELINES))
+        return cls(views, Peaks.fresh(bundle.array(PEAKS)))
 
 
 class Watch:
-    def __init__(
-        self, memory: Memory, layout: Layout, predict: Predictor, spreads: Floats, threshold: float
-    ) -> None:
-        self.memory, self.series = memory, Series(layout)
-        self._layout, self._predict = layout, predict
-        self._spreads, self._threshold = spreads, threshold
-        self._downward = np.where(self.series.two_sided, -1.0, 0.0)
-        self._everything = np.ones(self.series.count, np.bool_)
-        self.strain = np.zeros_like(spreads)  # (views, series), after the last step
-        self.excess = np.zeros(layout.signals)  # each surprise over its baseline, likewise
-        self.peak_strain = np.zeros(self.series.count)  # over the views, suspects included
-        self._tainted = np.zeros(self.series.count, np.bool_)
+    def __init__(self, bundle: Bundle, memory: Memory, series: Series, predict: Predictor) -> None:
+        self.memory, self.series, self._predict = memory, series, predict
+        self._spec = bundle.manifest.watch
+        self.limits = Limits(memory.peaks, bundle.array(PEAKS), self._spec)
+        self._signals = np.arange(series.layout.signals)
+        self._matters = series.layout.each_channel("matters", 0.0) / predict.scale
+        self._downward = np.where(series.two_sided, -1.0, 0.0)
+        self._everything = np.ones(series.count, np.bool_)
+        self._tainted = ~self._everything
         self._note_suspects()
+        # As of the last step:
+        self.contrast = np.zeros_like(self.limits.values)
+        self.strain = np.zeros(series.count)  # the highest of each series' views
+        self.excess = np.zeros(len(self._signals))  # each surprise, over its baseline
 
     def step(self, values: Floats, elapsed: int) -> tuple[list[Suspect], list[Suspect]]:
         """Take one tick's series. Returns the new suspects and the cleared ones."""
-        recent, baseline = self.memory.recent, self.memory.baseline
-        seen = self._everything
+        views, seen = self.memory.views, self._everything
         if self.memory.suspects or np.isnan(values).any():
             values, seen = self._without_spill(values)
-        recent.age(elapsed)
-        baseline.age(elapsed)
-        recent.add(values, seen)
+        views.recent.age(elapsed)
+        views.baseline.age(elapsed)
+        views.recent.add(values, seen)
         self.excess = values[self.series.surprise] - self._usual_surprise()
 
         cleared = self._clear(seen) if self.memory.suspects else []
-        self._measure(seen & ~self._tainted)
         blamed: list[Suspect] = []
-        while self.strain.max() > self._threshold:
-            blamed.append(self._blame())
-            self._measure(seen & ~self._tainted)
-        self.peak_strain = self.strain.max(axis=0)
+        heeded = seen & ~self._tainted
+        while (strain := self._measure(heeded)).max() > 1:
+            suspect = blame(strain, views, self.series, self._suspected)
+            if self._is_trifling(suspect):
+                heeded[strain.argmax() % self.series.count] = False
+            else:
+                blamed.append(self._suspect(suspect))
+                heeded &= ~self._tainted
+        self.strain = strain.max(axis=0)
         for suspect in self.memory.suspects:
             at = suspect.view, suspect.series
-            self.peak_strain[suspect.signal] = abs(self.departure(suspect)) / self._spreads[at]
-        # The tick that reveals a fault is already spoiled by it.
-        if not blamed:
-            baseline.add(values, seen & ~self._tainted)
+            self.strain[suspect.signal] = abs(views.departure(*at)) / self.limits.values[at]
+        self.limits.note(self.contrast)
+        if not blamed:  # the tick that reveals a fault is already spoiled by it
+            views.baseline.add(values, seen & ~self._tainted)
         return blamed, cleared
 
     def accept(self, nodes: Bools) -> list[Suspect]:
         """Take what these nodes do now for normal. Returns their suspects, which are cleared."""
-        memory, layout = self.memory, self._layout
-        cleared = [suspect for suspect in memory.suspects if nodes[layout.owner[suspect.signal]]]
-        memory.suspects = [suspect for suspect in memory.suspects if suspect not in cleared]
-        self._note_suspects()
+        layout = self.series.layout
+        cleared = [one for one in self.memory.suspects if nodes[layout.owner[one.signal]]]
+        self._drop(cleared)
         around = nodes | layout.leans_on[:, nodes].any(axis=1)
-        anew = around[self.series.node] & ~self._tainted
-        memory.recent.weight[:, anew] = memory.baseline.weight[:, anew] = 0
+        self.memory.views.restart(around[self.series.node] & ~self._tainted)
         return cleared
 
-    def departure(self, suspect: Suspect) -> float:
-        """How far the suspect's series lies from its baseline."""
-        at = suspect.view, suspect.series
-        return float(self.memory.recent.mean[at] - self.memory.baseline.mean[at])
+    def _measure(self, heeded: Bools) -> Floats:
+        signed = self.memory.views.departures() * heeded
+        self.contrast = np.maximum(signed, signed * self._downward)
+        return self.contrast / self.limits.values
 
-    def _measure(self, seen: Bools) -> None:
-        recent, baseline = self.memory.recent, self.memory.baseline
-        # Means that rest on few values are noisier than those of training.
-        filled = np.minimum(recent.weight, baseline.weight / 4) / recent.spans
-        signed = (recent.mean - baseline.mean) * np.sqrt(filled) * (seen / self._spreads)
-        self.strain = np.maximum(signed, signed * self._downward)
+    def _is_trifling(self, suspect: Suspect) -> bool:
+        """Whether the signal has moved by less than the user cares about, in every respect."""
+        own = suspect.signal + len(self._signals) * np.arange(3)
+        moved = max(abs(self.memory.views.departure(suspect.view, i)) for i in own.tolist())
+        return moved < self._matters[suspect.signal]
+
+    def _suspect(self, suspect: Suspect) -> Suspect:
+        views, at = self.memory.views, (suspect.view, suspect.series)
+        self.memory.suspects.append(suspect)
+        self.memory.peaks.current[at] = self.limits.values[at]
+        self._note_suspects()
+        # Mend the neighbours' means, as if this signal had been left out all along.
+        usual = views.baseline.mean[suspect.view, suspect.signal]
+        for averages in (views.recent, views.baseline):
+            excess = (averages.mean[:, [suspect.signal]] - usual) * (
+                self._signals == suspect.signal
+            )
+            averages.mean[:, self.series.surprise] += self._predict(excess)
+        return suspect
+
+    def _clear(self, seen: Bools) -> list[Suspect]:
+        views = self.memory.views
+        for suspect in self.memory.suspects:
+            # A baseline that stands still grows stale, first as the longer views say and then
+            # like a random walk.
+            outlived = max(
+                suspect.view + 1, int(views.baseline.spans[:, 0].searchsorted(suspect.age))
+            )
+            wander = self.memory.peaks.mean[suspect.view : outlived, suspect.series].max()
+            wander *= math.sqrt(1 + suspect.age / self._spec.horizon * 14)
+            signed = views.departure(suspect.view, suspect.series)
+            distance = max(signed, signed * self._downward[suspect.series])
+            suspect.follow(float(distance) if seen[suspect.series] else None, wander)
+        cleared = [suspect for suspect in self.memory.suspects if suspect.cleared]
+        self._drop(cleared)
+        return cleared
+
+    def _drop(self, cleared: list[Suspect]) -> None:
+        if cleared:
+            self.memory.suspects = [one for one in self.memory.suspects if one not in cleared]
+            self._note_suspects()
+
+    def _note_suspects(self) -> None:
+        self._view_of = np.full(len(self._signals), -1)
+        for suspect in self.memory.suspects:
+            self._view_of[suspect.signal] = suspect.view
+        self._suspected = self._view_of >= 0
+        tainted = self.series.tainted_by(self._suspected)
+        self.memory.views.forget_recent(self._tainted & ~tainted)  # they still hold the fault
+        self._tainted, self._blind = tainted, self.series.blind_without(self._suspected)
 
     def _usual_surprise(self) -> Floats:
-        return self.memory.baseline.mean[self._view_of, self._signal]
+        """By the view that blamed a signal, and by the longest for the others."""
+        return self.memory.views.baseline.mean[self._view_of, self._signals]
 
     def _without_spill(self, values: Floats) -> tuple[Floats, Bools]:
         """The series as they would be if suspects and missing signals were as expected."""
@@ -126,73 +156,10 @@ class Watch:
         missing = ~seen[surprise]
         wrong = self._suspected | missing
         # An imputed signal has no surprise at all, where the real one had its recent usual.
-        recently = self.memory.baseline.mean[0, surprise]
+        recently = self.memory.views.baseline.mean[0, surprise]
         excess = values[surprise] - np.where(self._suspected, self._usual_surprise(), recently)
         spill = self._predict((excess * wrong)[None])[0]
         if len(self.memory.suspects) > 1:  # they spoil each other's surprises too
             spill = self._predict(((excess + spill * ~missing) * wrong)[None])[0]
         values[surprise] += spill
         return values, seen & ~(self.series.blind_without(wrong) if missing.any() else self._blind)
-
-    def _blame(self) -> Suspect:
-        series, layout = self.series, self._layout
-        view, column = divmod(int(self.strain.argmax()), series.count)
-        strain, node = self.strain[view], series.node[column]
-        surprise, level = strain[series.surprise], strain[series.level]
-        if column >= series.sphere.start:
-            own = (layout.owner == node) & ~self._suspected
-        else:
-            own = self._signal == column % layout.signals
-        # One bad signal strains its neighbours as well. It stands out by having moved itself.
-        relative = column < series.surprise.stop or column >= series.network.start
-        rivals = layout.leans_on[node][layout.owner] & (surprise > self._threshold / 2) & relative
-        signal = int(np.where(own | rivals, surprise**2 + level**2, -1).argmax())
-
-        recent, baseline = self.memory.recent, self.memory.baseline
-        moved = np.abs(recent.mean[view] - baseline.mean[view])
-        alone = moved[signal] > moved[series.level][signal] / 2
-        singled_out = bool(not own[signal] or (alone and surprise[signal] > self._threshold / 2))
-        rough = series.roughness.start <= column < series.roughness.stop
-        judged_on = signal if singled_out else column
-        suspect = Suspect(signal, judged_on, view, shared=not singled_out and not rough)
-        suspect.peak = abs(self.departure(suspect))
-        self.memory.suspects.append(suspect)
-        self._note_suspects()
-
-        # Mend the neighbours' means, as if this signal had been left out all along.
-        usual = baseline.mean[view, signal]
-        for averages in (recent, baseline):
-            excess = (averages.mean[:, [signal]] - usual) * (self._signal == signal)
-            averages.mean[:, series.surprise] += self._predict(excess)
-        return suspect
-
-    def _clear(self, seen: Bools) -> list[Suspect]:
-        spans = self.memory.baseline.spans[:, 0]
-        for suspect in self.memory.suspects:
-            suspect.age += 1
-            suspect.lost = 0 if seen[suspect.series] else suspect.lost + 1
-            if not suspect.lost:
-                distance = float(
-                    max(d := self.departure(suspect), d * self._downward[suspect.series])
-                )
-                suspect.peak = max(suspect.peak, distance)
-                outlived = max(suspect.view, int(spans.searchsorted(suspect.age)) - 1)
-                wander = WANDER * self._spreads[suspect.view : outlived + 1, suspect.series].max()
-                suspect.calm = suspect.calm + 1 if distance < max(suspect.peak / 3, wander) else 0
-        cleared = [s for s in self.memory.suspects if s.calm >= CALM or s.lost >= LOST]
-        if cleared:
-            self.memory.suspects = [s for s in self.memory.suspects if s not in cleared]
-            self._note_suspects()
-        return cleared
-
-    def _note_suspects(self) -> None:
-        signals, recent = self._layout.signals, self.memory.recent
-        self._signal = np.arange(signals)
-        self._suspected = np.zeros(signals, np.bool_)
-        self._view_of = np.full(signals, -1)
-        for suspect in self.memory.suspects:
-            self._suspected[suspect.signal], self._view_of[suspect.signal] = True, suspect.view
-        tainted = self.series.tainted_by(self._suspected)
-        freed = self._tainted & ~tainted  # their recent means still hold the fault
-        recent.mean[:, freed], recent.weight[:, freed] = self.memory.baseline.mean[:, freed], 0
-        self._tainted, self._blind = tainted, self.series.blind_without(self._suspected)

@@ -14,6 +14,7 @@ class HealthCheck:
         self._low = np.array([channel.low for channel in channels])
         self._high = np.array([channel.high for channel in channels])
         self._stuck_after = np.array([channel.stuck_after or np.inf for channel in channels])
+        self._rests = np.array([[*channel.rests, np.nan, np.nan][:2] for channel in channels]).T
         self._last = np.array([channel.typical for channel in channels])
         self._repeats = np.zeros(len(channels), np.int64)
 
@@ -25,7 +26,10 @@ class HealthCheck:
         repeats = run_lengths(unchanged, self._repeats)
         self._last, self._repeats = held[-1].copy(), repeats[-1]
 
-        flags = np.where(repeats >= self._stuck_after, Health.STUCK, Health.OK).astype(np.uint8)
+        stuck = repeats >= self._stuck_after
+        if stuck.any():
+            stuck &= (held != self._rests[0]) & (held != self._rests[1])
+        flags = np.where(stuck, Health.STUCK, Health.OK).astype(np.uint8)
         flags[~valid] = Health.OUT_OF_RANGE
         flags[np.isnan(readings)] = Health.MISSING
         return held, flags

@@ -58,13 +58,18 @@ class Summary(Struct, omit_defaults=True):
 def match_faults(
     faults: Sequence[Fault], incidents: Collection[Incident], untouched: Collection[Incident] = ()
 ) -> list[Catch]:
-    """A fault is caught by an incident that names its node and opens during it, unless such an
+    """A fault is caught by an incident that names its node first and opens during it, unless such an
     incident opens in the untouched replay as well."""
 
     def opening(fault: Fault, among: Collection[Incident]) -> list[Incident]:
         during = (one for one in among if fault.start <= from_datetime(one.opened) < fault.stop)
         return sorted(
-            (one for one in during if fault.node in one.nodes), key=lambda one: one.opened
+            (
+                one
+                for one in during
+                if fault.node in one.nodes[: None if fault.kind == "event" else 1]
+            ),
+            key=lambda one: one.opened,
         )
 
     catches: list[Catch] = []

@@ -1,106 +1,151 @@
-"""Sets the watch's spreads and threshold, by replaying the recording through the watch itself."""
+"""Sets the watch's limits, by replaying the recording in time order through the watch itself."""
 
 import logging
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
-from ..core.arrays import Floats
-from ..core.bundle import Bundle
-from ..core.manifest import WatchSpec
-from ..core.times import WEEK, spoken
+from ..core.arrays import Bools, Floats
+from ..core.bundle import BASELINES, PEAKS, Bundle
+from ..core.manifest import View, WatchSpec
+from ..core.times import DAY, WEEK, spoken
+from ..export import Draft
 from ..gateway.layout import Layout, Ticks
 from ..gateway.network import Network
 from ..gateway.scorer import ticks_elapsed
 from ..gateway.series import Series
 from ..gateway.watch import Memory, Watch
-from .holdout import Holdout
+from .holdout import STRETCHES, Holdout
 from .progress import track
 from .relations import resolutions
-from .spheres import rarely_exceeded
 
 log = logging.getLogger(__name__)
 
 RATIO = 16  # of a view's baseline to its recent mean
-BLOCKS = 2000  # at most; each keeps only its peaks
+HORIZON = 14 * DAY  # over which limits follow the peaks
+SMALLEST_STEP = 2.5  # resolutions: a smaller departure may be rounding
+DRIFT_SHARE = 10  # of the budget, for a slow view of a surprise against any other
 CHUNK = 2048  # ticks
+# The lightest tail that peaks can have, in their deviations: its top tenth, and its decay.
+GUMBEL_START, GUMBEL_SLOPE = 1.3, 0.7
 
 
-@dataclass(frozen=True)
-class Calibration:
-    spec: WatchSpec
-    spreads: Floats
-    baselines: Floats
+def calibrate(draft: Draft, ticks: Ticks, holdout: Holdout, budget: float) -> None:
+    """Give the draft its watch."""
+    count, tick = len(ticks.times), draft.manifest.tick
+    series = Series(Layout(draft.manifest))
+    block = max(2, min(max(DAY // tick, 24), count // (2 * STRETCHES)))
+    spec = WatchSpec(choose_views(count), block, max(HORIZON // tick, 14 * block), budget)
+    draft.manifest = replace(draft.manifest, watch=spec)
+    shape = len(spec.views), series.count
+    draft.add_array(PEAKS, np.stack([*np.zeros((3, *shape)), np.full(shape, math.inf)]))
+    draft.add_array(BASELINES, _training_means(draft.bundle(), series, ticks))
 
-
-def choose_views(ticks: int) -> tuple[tuple[int, int], ...]:
-    """Spans that rise fourfold for as long as the recording can vouch for them, and a last view
-    against the training mean itself."""
-    spans = [4**i for i in range(8) if i < 2 or 2 * RATIO * 4**i <= ticks]
-    return (*((span, RATIO * span) for span in spans), (spans[-2], 2 * ticks))
-
-
-def calibrate(bundle: Bundle, ticks: Ticks, holdout: Holdout, budget: float) -> Calibration:
-    manifest, count = bundle.manifest, len(ticks.times)
-    layout, network = Layout(manifest), Network(bundle)
-    series = Series(layout)
-    spec = WatchSpec(choose_views(count), math.inf, budget)
-
-    def values(rows: slice, before: Floats) -> tuple[Floats, Floats]:
-        comparison = network.compare(ticks.take(rows))
-        return series.of(comparison, ticks.scores[rows], before), comparison.levels[-1]
-
-    nothing = np.full(layout.signals, np.nan)
-    baselines = _mean(values(slice(0, CHUNK), nothing)[0])
-    baselines[series.two_sided] = 0
-    ones = np.ones((len(spec.views), series.count))
-    watch = Watch(Memory.fresh(spec, baselines), layout, network.predictor, ones, math.inf)
-
-    block = max(min(32, count // 48), count // BLOCKS, 1)
-    peaks = np.zeros((-(-count // block), *ones.shape), np.float32)
-    power, totals, seen = np.zeros_like(peaks), np.zeros(series.count), np.zeros(series.count)
-    elapsed, before = ticks_elapsed(ticks.times, manifest.tick, None).tolist(), nothing
-    for start in track(range(0, count, CHUNK), "Calibrating incidents"):
-        chunk, before = values(slice(start, start + CHUNK), before)
-        totals, seen = totals + np.nansum(chunk, axis=0), seen + np.isfinite(chunk).sum(axis=0)
-        for row, tick in enumerate(chunk, start):
-            watch.step(tick, elapsed[row])
-            np.maximum(peaks[row // block], watch.strain, out=peaks[row // block])
-            power[row // block] += watch.strain**2 / block
-    baselines = np.where(series.two_sided, 0, totals / np.maximum(seen, 1))
-
-    steps = resolutions(layout) / network.predictor.scale
-    floor = np.concatenate([steps / 2, steps / 2, steps / 4, np.full(2 * layout.nodes, 0.1)])
-    kept_back = holdout.kept_back(ticks.times[::block])
-    fitted = _spreads(peaks[~kept_back], power[~kept_back], floor)
-    strain = (peaks[kept_back] / fitted).max(axis=1)  # (blocks, series)
-    by_node = np.stack([strain[:, series.node == node].max(axis=1) for node in range(layout.nodes)])
-    chance = budget * block * manifest.tick / WEEK  # that a node's block holds a false incident
-    tests = series.count / layout.nodes * WEEK / manifest.tick / budget
-    # Pure Gaussian noise would pass any lower threshold too often.
-    threshold = max(
-        rarely_exceeded(by_node, min(chance, 0.01)), math.sqrt(2 * math.log(max(tests, 1e4)))
+    bundle = draft.bundle()
+    peaks = _peaks(bundle, series, ticks)
+    steps = resolutions(series.layout) / Network(bundle).predictor.scale
+    floor = SMALLEST_STEP * np.concatenate(
+        [steps, steps, steps / 2, np.full(2 * series.layout.nodes, 0.2)]
     )
+    kept_back = holdout.kept_back(ticks.times[block // 2 :: block][: len(peaks)])
+    chance = budget * block * tick / WEEK  # that a node's block holds a false incident
+    deviations = _deviations(peaks, kept_back, series, floor, chance)
+    mean, deviation = _moments(peaks, series, floor)
+    draft.add_array(PEAKS, np.stack([mean, deviation, deviations, np.broadcast_to(floor, shape)]))
 
-    evidence = int(kept_back.sum()) * block * manifest.tick * layout.nodes
-    if evidence * budget < WEEK:
+    if (expected := chance * kept_back.sum() * series.layout.nodes) < 1:
         log.warning(
-            "the recording is too short to confirm the budget of %g false incidents per node-week, "
-            "so the threshold is extrapolated; about %s would confirm it",
+            "the recording is too short to confirm the budget of %g false incidents per "
+            "node-week, so the limits are extrapolated; about %s would confirm it",
             budget,
-            spoken(count * manifest.tick * WEEK / (evidence * budget)),
+            spoken(count * tick / expected),
         )
-    spreads = np.maximum(fitted, _spreads(peaks, power, floor))
-    return Calibration(WatchSpec(spec.views, threshold, budget), spreads, baselines)
 
 
-def _mean(values: Floats) -> Floats:
+def choose_views(ticks: int) -> tuple[View, ...]:
+    """Spans that rise fourfold, and a last view against the training mean itself.
+
+    The fewer times a baseline fits into the recording, the less has been seen of how it wanders.
+    """
+    spans = [4**i for i in range(8) if i < 2 or 2 * RATIO * 4**i <= ticks]
+    pairs = [*((span, RATIO * span) for span in spans), (spans[-2], 2 * ticks)]
+    return tuple(View(recent, long, 1 + min(long / ticks, 1)) for recent, long in pairs)
+
+
+def _values(network: Network, series: Series, ticks: Ticks) -> Iterator[Floats]:
+    before = np.full(series.layout.signals, np.nan)
+    for start in range(0, len(ticks.times), CHUNK):
+        chunk = ticks.take(slice(start, start + CHUNK))
+        comparison = network.compare(chunk)
+        yield from series.of(comparison, chunk.scores, before)
+        before = comparison.levels[-1]
+
+
+def _training_means(bundle: Bundle, series: Series, ticks: Ticks) -> Floats:
+    # Runs of ticks from all over the recording: roughness needs consecutive ones.
+    run = np.arange(len(ticks.times)) // 64
+    rows = np.flatnonzero(run % -(-len(ticks.times) // CHUNK) == 0)
+    values = np.array([*_values(Network(bundle), series, ticks.take(rows))])
+    values[rows % 64 == 0] = np.nan
     return np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
 
 
-def _spreads(peaks: Floats, power: Floats, floor: Floats) -> Floats:
-    """The deviation of each series in each view, widened where its tail is heavier than normal."""
-    tail = np.quantile(peaks, 0.98, axis=0, method="lower")
-    usual = np.sqrt(np.minimum(power, tail**2).mean(axis=0))
-    return np.maximum(np.maximum(usual, tail / 3.3), floor).astype(np.float64)
+def _peaks(bundle: Bundle, series: Series, ticks: Ticks) -> Floats:
+    """The highest contrasts in each block: (blocks, views, series)."""
+    network, block = Network(bundle), bundle.manifest.watch.block
+    watch = Watch(bundle, Memory.fresh(bundle), series, network.predictor)
+    elapsed = ticks_elapsed(ticks.times, bundle.manifest.tick, None).tolist()
+    steps = zip(_values(network, series, ticks), elapsed, strict=True)
+    peaks: list[Floats] = []
+    for _ in track(range(len(elapsed) // block), "Calibrating incidents"):
+        for _ in range(block):
+            watch.step(*next(steps))
+        peaks.append(watch.memory.peaks.previous)
+    return np.stack(peaks)
+
+
+def _moments(peaks: Floats, series: Series, floor: Floats) -> tuple[Floats, Floats]:
+    """The peaks' mean and deviation in each view and series."""
+    # A recording may hold the odd anomaly, so no peak counts for more than twice the third.
+    peaks = np.minimum(peaks, 2 * np.sort(peaks, axis=0)[-3])
+    mean, deviation = peaks.mean(axis=0), peaks.std(axis=0, ddof=1)
+    for kind in series.kinds:
+        # A few dozen peaks give a noisy deviation, so it is drawn towards that of its kind.
+        relative = deviation[:, kind] / np.maximum(mean[:, kind], 1e-12)
+        usual = np.median(relative, axis=1, keepdims=True) * mean[:, kind]
+        deviation[:, kind] = (deviation[:, kind] + usual) / 2
+    return mean, np.maximum(deviation, floor / 16)
+
+
+def _deviations(
+    peaks: Floats, kept_back: Bools, series: Series, floor: Floats, chance: float
+) -> Floats:
+    """How many deviations above its mean peak each limit must lie: (views, series).
+
+    Each peak is measured against the blocks of the other stretches. Series of one kind share an
+    exponential tail in each view, and all limits go equally far down their tails: so far that
+    a node's block passes any of them with this chance.
+    """
+    heights = np.empty_like(peaks)
+    for stretch in np.array_split(np.arange(len(peaks)), STRETCHES):
+        mean, deviation = _moments(np.delete(peaks, stretch, axis=0), series, floor)
+        heights[stretch] = (peaks[stretch] - mean) / deviation
+
+    start, slope, optimism = np.empty((3, *peaks.shape[1:]))
+    for kind in series.kinds:
+        low, high = np.quantile(heights[:, :, kind], [0.9, 0.975], axis=(0, 2))[..., None]
+        start[:, kind] = np.maximum(low, GUMBEL_START)
+        slope[:, kind] = np.maximum((high - low) / math.log(4), GUMBEL_SLOPE)
+        # The models have seen most blocks. Those that were kept back show whether that helps
+        # by more than chance.
+        unseen = np.quantile(heights[kept_back][:, :, kind], 0.9, axis=(0, 2))[:, None]
+        optimism[:, kind] = np.maximum(unseen - start[:, kind] - slope[:, kind], 0)
+
+    # Sudden faults pass their limits by far, and drifts only just, so these get most of the budget.
+    start[2:, series.surprise] -= slope[2:, series.surprise] * math.log(DRIFT_SHARE)
+    depths = ((heights - start) / slope).max(axis=1)  # (blocks, series)
+    by_node = [depths[:, series.node == node].max(axis=1) for node in range(series.layout.nodes)]
+    depth = max(0, np.quantile(by_node, 0.8)) + math.log(0.2 / min(chance, 0.2))
+    return start + optimism + slope * depth

@@ -10,7 +10,8 @@ from ..core.manifest import Channel
 from ..gateway.checks import default_patience
 from .data.recording import Track
 
-MARGIN = 3  # a run or a gap must be this many times the longest healthy one
+MARGIN = STUCK_MARGIN = 3  # times the longest healthy gap, and the longest healthy run
+REST = 0.005  # of its time at one end of its scale, for that to be a place of rest
 ODD = 2  # the very longest are taken for faults in the recording
 
 
@@ -23,6 +24,9 @@ def describe(track: Track, declared: Mapping[str, Channel], tick: int) -> tuple[
         values = column[valid] if valid.any() else np.zeros(1)
         resolution = channel.resolution or resolution_of(values)
         low, high = plausible(values, resolution)
+        rests = {
+            float(end) for end in (values.min(), values.max()) if np.mean(values == end) > REST
+        }
         channels.append(
             replace(
                 channel,
@@ -30,7 +34,8 @@ def describe(track: Track, declared: Mapping[str, Channel], tick: int) -> tuple[
                 resolution=resolution,
                 deviation=float(values[(values >= low) & (values <= high)].std()),
                 typical=float(np.median(values)),
-                stuck_after=_stuck_after(column[valid], track.times[valid], track.times),
+                stuck_after=_stuck_after(column[valid], np.flatnonzero(valid), list(rests)),
+                rests=tuple(sorted(rests)),
                 missing_after=patience(track.times[valid], tick),
             )
         )
@@ -64,14 +69,14 @@ def patience(times: Ints, tick: int) -> int:
     return max(default_patience(tick), MARGIN * _longest_healthy(np.diff(times)))
 
 
-def _stuck_after(values: Floats, times: Ints, all_times: Ints) -> int | None:
+def _stuck_after(values: Floats, rows: Ints, rests: list[float]) -> int | None:
     """In readings, missing ones included, as the node counts."""
-    changes = np.searchsorted(all_times, times[1:][np.diff(values) != 0])
-    runs = np.diff(changes, prepend=0, append=len(all_times))
-    longest = _longest_healthy(runs) if len(runs) > 20 else len(all_times)
-    limit = MARGIN * longest + 8
-    # A channel that rests for much of the recording has shown too little to tell.
-    return limit if limit < len(all_times) / 2 else None
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+    runs = np.diff(rows[starts], append=rows[-1:] + 1)[~np.isin(values[starts], rests)]
+    if len(runs) <= 20:  # it has shown too little to tell
+        return None
+    limit = STUCK_MARGIN * _longest_healthy(runs) + 8
+    return limit if limit < len(rows) / 2 else None
 
 
 def _longest_healthy(lengths: Ints) -> int:

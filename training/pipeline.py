@@ -46,13 +46,11 @@ def train(recording: Recording, settings: Settings) -> Draft:
         ticks = _align(recording, draft.bundle())
         _train_relations(draft, ticks, holdout, rng)
 
-        calibration = calibrate(draft.bundle(), ticks, holdout, settings.budget)
-        draft.add_array(files.SPREADS, calibration.spreads)
-        draft.add_array(files.BASELINES, calibration.baselines)
+        calibrate(draft, ticks, holdout, settings.budget)
 
         latest = ticks.take(slice(-max(1000, FITTED_CELLS // ticks.signals.shape[1]), None))
         draft.add_module(files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, rng))
-        draft.manifest = replace(draft.manifest, watch=calibration.spec, faults=KINDS)
+        draft.manifest = replace(draft.manifest, faults=KINDS)
         if recording.labels and len(np.unique(recording.labels.at(ticks.times))) > 1:
             model, windows, states = train_state_gtn(draft.bundle(), ticks, recording.labels)
             draft.add_module(files.STATE_GTN, model, windows)
@@ -86,7 +84,9 @@ def _train_nodes(
     neighbours = find_neighbours(frames, sample(times, holdout, rng, min(SAMPLE, len(times))))
     encoders = train_encoders(frames, neighbours, settings.code_size, holdout, rng)
 
-    draft = Draft(Manifest(FORMAT, recording.period, frame, (), WatchSpec((), 0, settings.budget)))
+    draft = Draft(
+        Manifest(FORMAT, recording.period, frame, (), WatchSpec((), 1, 1, settings.budget))
+    )
     specs: list[NodeSpec] = []
     for i, node in enumerate(track(recording.tracks, "Calibrating and exporting nodes")):
         sphere, window = train_sphere(encoders[i], frames[i], holdout)

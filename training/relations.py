@@ -13,7 +13,8 @@ from .models.agnn import fit_agnn
 from .models.neighbourhood import LocalMaps, NeighbourhoodScorer, NeighbourPredictor
 from .models.whitening import principal_axes, whitener
 
-PENALTIES = (1e-3, 1e-2, 1e-1, 1.0, 10.0)  # ridge, for each row of standardised signals
+PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003)  # ridge, for each row of standardised signals
+NEARLY = 1.3  # times the least squared error
 BANK, K = 128, 10  # normal snapshots of each node, and how many of them send a message
 SURROUNDINGS = 2  # principal components of the neighbours in a snapshot
 POINTS = 20_000  # normal snapshots that the aggregator trains on, over the site
@@ -21,8 +22,7 @@ POINTS = 20_000  # normal snapshots that the aggregator trains on, over the site
 
 def resolutions(layout: Layout) -> Floats:
     """Each signal's smallest step, in its own units. A code's values have about unit scale."""
-    channels = map(layout.channel, range(layout.signals))
-    return np.array([channel.resolution if channel else 0.02 for channel in channels])
+    return layout.each_channel("resolution", 0.02)
 
 
 def standardise(signals: Floats, layout: Layout) -> tuple[Floats, Floats]:
@@ -58,18 +58,17 @@ def train_predictor(levels: Floats, stretch: Ints, layout: Layout) -> NeighbourP
 
 
 def _ridge(xs: Sequence[Tensor], ys: Sequence[Tensor]) -> Tensor:
-    """Each target gets the penalty that best predicts a stretch from all the others."""
-    xx, xy = (
-        torch.stack([x.T @ x for x in xs]),
-        torch.stack([x.T @ y for x, y in zip(xs, ys, strict=True)]),
-    )
+    """Each target gets the largest penalty that predicts a fold from the others nearly as well
+    as the best does. Relations loosen as seasons turn, and small weights survive that better."""
+    xx = torch.stack([x.T @ x for x in xs])
+    xy = torch.stack([x.T @ y for x, y in zip(xs, ys, strict=True)])
     penalty = torch.tensor(PENALTIES)[:, None, None] * torch.eye(xx.shape[-1]) * sum(map(len, xs))
-    without = torch.inverse(xx.sum(0) - xx + penalty[:, None]) @ (
-        xy.sum(0) - xy
-    )  # (penalties, folds, x, y)
-    error = (without * (xx @ without - 2 * xy)).sum((1, 2))  # (penalties, y), less a constant
+    # (penalties, folds, inputs, targets)
+    without = torch.inverse(xx.sum(0) - xx + penalty[:, None]) @ (xy.sum(0) - xy)
+    error = (without * (xx @ without - 2 * xy)).sum((1, 2)) + torch.cat([*ys]).square().sum(0)
+    good = error <= NEARLY * error.amin(0) + 1e-9
     weights = torch.inverse(xx.sum(0) + penalty) @ xy.sum(0)
-    return weights.take_along_dim(error.argmin(0)[None, None], 0)[0]
+    return weights.take_along_dim(good.int().argmax(0)[None, None], 0)[0]
 
 
 def train_agnn(

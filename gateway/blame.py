@@ -1,0 +1,64 @@
+"""Which signal is behind a series that has passed its limit, and when that signal has recovered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Bools, Floats
+from .series import Series
+from .views import Views
+
+CALM = 8  # ticks back near the baseline that clear a suspect
+LOST = 1000  # ticks without a value that clear it too: the checks speak for it by then
+INVOLVED = 0.5  # the strain from which a surprise counts as part of what is happening
+
+
+@dataclass
+class Suspect:
+    signal: int
+    series: int  # the one on which its recovery is judged
+    view: int
+    shared: bool  # nothing singles it out: its neighbours moved too, or only a node's score did
+    peak: float = 0.0
+    age: int = 0
+    calm: int = 0
+    lost: int = 0
+
+    @property
+    def cleared(self) -> bool:
+        return self.calm >= CALM or self.lost >= LOST
+
+    def follow(self, distance: float | None, wander: float) -> None:
+        """Take its distance from its baseline, and how far a healthy series may have got."""
+        self.age += 1
+        self.lost = self.lost + 1 if distance is None else 0
+        if distance is not None:
+            self.peak = max(self.peak, distance)
+            self.calm = self.calm + 1 if distance < max(self.peak / 3, wander) else 0
+
+
+def blame(strain: Floats, views: Views, series: Series, suspected: Bools) -> Suspect:
+    """Explain the highest of these strains, (views, series).
+
+    One bad signal strains its neighbours' surprises as well. For jointly normal signals, the
+    largest surprise belongs to the one whose removal explains the most. Where that is close, as
+    between two nodes, the culprit is the one that moved.
+    """
+    layout = series.layout
+    view, column = divmod(int(strain.argmax()), series.count)
+    surprise, level = strain[view, series.surprise], strain[view, series.level]
+    node = series.node[column]
+    if column >= series.sphere.start:
+        own = (layout.owner == node) & ~suspected
+    else:
+        own = np.arange(layout.signals) == column % layout.signals
+    relative = column < series.surprise.stop or column >= series.network.start
+    rivals = layout.leans_on[node][layout.owner] & (surprise > INVOLVED) & relative
+    signal = int(np.where(own | rivals, surprise**2 + level**2, -1).argmax())
+
+    surprised, moved = (abs(views.departure(view, i)) for i in (signal, layout.signals + signal))
+    singled_out = bool(not own[signal] or (surprise[signal] > INVOLVED and surprised > moved / 2))
+    rough = series.roughness.start <= column < series.roughness.stop
+    judged_on = signal if singled_out else column
+    peak = abs(views.departure(view, judged_on))
+    return Suspect(signal, judged_on, view, shared=not singled_out and not rough, peak=peak)

@@ -1,0 +1,61 @@
+"""Many series at several time scales. A *view* sets a recent mean against a longer baseline."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..core.arrays import Bools, Floats
+from ..core.manifest import WatchSpec
+
+
+@dataclass
+class Averages:
+    """Exponentially weighted. Weight drains away in a gap, so old means give way quickly."""
+
+    spans: Floats  # (views, 1), in ticks
+    mean: Floats  # (views, series)
+    weight: Floats  # (views, series); it tends to the span
+
+    @classmethod
+    def empty(cls, spans: list[int], series: int) -> Self:
+        return cls(np.array(spans, np.float64)[:, None], *np.zeros((2, len(spans), series)))
+
+    def age(self, ticks: int) -> None:
+        self.weight *= (1 - 1 / self.spans) ** ticks
+
+    def add(self, values: Floats, seen: Bools) -> None:
+        self.weight += seen
+        self.mean += (values - self.mean) * (seen / np.maximum(self.weight, 1))
+
+
+@dataclass
+class Views:
+    recent: Averages
+    baseline: Averages
+
+    @classmethod
+    def fresh(cls, spec: WatchSpec, training_means: Floats) -> Self:
+        recent = Averages.empty([view.recent for view in spec.views], len(training_means))
+        baseline = Averages.empty([view.baseline for view in spec.views], len(training_means))
+        # The longest baseline starts from training, so a fault that is there at once is seen.
+        baseline.mean[-1], baseline.weight[-1] = training_means, baseline.spans[-1]
+        return cls(recent, baseline)
+
+    def departure(self, view: int, series: int) -> float:
+        return float(self.recent.mean[view, series] - self.baseline.mean[view, series])
+
+    def departures(self) -> Floats:
+        """(views, series), shrunk where a mean rests on few values and so is noisy."""
+        recent, baseline = self.recent, self.baseline
+        filled = np.minimum(recent.weight, baseline.weight / 4) / recent.spans
+        return (recent.mean - baseline.mean) * np.sqrt(filled)
+
+    def forget_recent(self, series: Bools) -> None:
+        self.recent.mean[:, series], self.recent.weight[:, series] = (
+            self.baseline.mean[:, series],
+            0,
+        )
+
+    def restart(self, series: Bools) -> None:
+        self.recent.weight[:, series] = self.baseline.weight[:, series] = 0
