@@ -62,27 +62,27 @@ def state_windows(features: Floats, window: int) -> Singles:
 class FaultNamer:
     def __init__(self, bundle: Bundle) -> None:
         self._kinds, self._model = bundle.manifest.faults, bundle.model(FAULT_GTN)
-        self._tick = bundle.manifest.tick
 
-    def __call__(self, history: Floats, time: int) -> tuple[str, float, Attention]:
+    def __call__(self, history: Floats, time: int, step: int) -> tuple[str, float, Attention]:
         """The kind of fault in a history that ends at `time`, the confidence, and the reasons."""
         chances, *reasons = (output[0] for output in self._model(fault_windows(history[None])))
         best = int(chances.argmax())
         kind = self._kinds[best] if chances[best] >= SURE else UNKNOWN
-        return kind, round(float(chances[best]), 2), self._attention(time, *reasons)
+        return kind, round(float(chances[best]), 2), _attention(time, step, *reasons)
 
-    def _attention(self, time: int, gate: Singles, steps: Singles, inputs: Singles) -> Attention:
-        # Under the causal mask, early steps are seen by more steps that have fewer to choose from.
-        count = np.arange(1, len(steps) + 1)
-        by_step = _relative(count @ steps / count[::-1])
-        ticks_ago = HISTORY - np.append(_STARTS, HISTORY)
-        edges = [to_datetime(max(EARLIEST, time - n * self._tick)) for n in ticks_ago.tolist()]
-        strongest = sorted(range(len(steps)), key=by_step.__getitem__)[-MOMENTS:]
-        return Attention(
-            round(float(gate[0]), 2),
-            tuple(zip(INPUTS, _relative(inputs.mean(axis=0)), strict=True)),
-            tuple((edges[step], edges[step + 1], by_step[step]) for step in sorted(strongest)),
-        )
+
+def _attention(time: int, step: int, gate: Singles, steps: Singles, inputs: Singles) -> Attention:
+    # Under the causal mask, early steps are seen by more steps that have fewer to choose from.
+    count = np.arange(1, len(steps) + 1)
+    by_step = _relative(count @ steps / count[::-1])
+    ticks_ago = HISTORY - np.append(_STARTS, HISTORY)
+    edges = [to_datetime(max(EARLIEST, time - n * step)) for n in ticks_ago.tolist()]
+    strongest = sorted(range(len(steps)), key=by_step.__getitem__)[-MOMENTS:]
+    return Attention(
+        round(float(gate[0]), 2),
+        tuple(zip(INPUTS, _relative(inputs.mean(axis=0)), strict=True)),
+        tuple((edges[i], edges[i + 1], by_step[i]) for i in sorted(strongest)),
+    )
 
 
 def _relative(weights: Floats | Singles) -> list[float]:

@@ -1,24 +1,25 @@
 """One bundle's models over closed ticks: reports go in; scores, states and symptoms come out."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Singles
+from ..core.arrays import Floats, Ints
 from ..core.bundle import Bundle
-from ..core.messages import Evidence
 from ..core.reports import records
-from ..core.times import nearest_tick, to_datetime
+from ..core.times import nearest_tick
 from .alignment import Part
-from .blame import Suspect
+from .diagnosis import Diagnostician, Moment, Notes
 from .layout import Layout
-from .naming import HISTORY, LOOKS, FaultNamer, StateNamer
-from .network import Comparison, Network
+from .naming import HISTORY, StateNamer
+from .network import Network
 from .results import Results, Scores, score_record
 from .series import Series
-from .symptoms import Diagnosis, Onset, Recovery, Symptom
+from .staleness import staleness
+from .symptoms import Symptom
+from .trail import Trail
 from .watch import Memory, Watch
 
 
@@ -27,22 +28,20 @@ class Past:
     """All that a scorer remembers."""
 
     watch: Memory
-    trail: Singles  # (HISTORY, 2 signals + nodes): surprises, levels and residuals
+    notes: Notes
     levels: Floats  # (signals,), at the last tick
     features: Floats  # of the ticks that the state GTN still needs
     last_tick: int | None = None
-    ticks: int = 0  # so far
     idle: int = 0  # ticks since a report last used this bundle
-    looks: list[tuple[int, int]] = field(default_factory=list[tuple[int, int]])  # when, signal
 
     @classmethod
     def fresh(cls, bundle: Bundle, layout: Layout) -> Self:
-        manifest, (s, n) = bundle.manifest, (layout.signals, layout.nodes)
+        states, s, n = bundle.manifest.states, layout.signals, layout.nodes
         return cls(
             Memory.fresh(bundle),
-            np.full((HISTORY, 2 * s + n), np.nan, np.float32),
+            Notes(Trail.empty(HISTORY, 2 * s + n)),
             np.full(s, np.nan),
-            np.zeros((manifest.states.window - 1 if manifest.states else 0, s + n)),
+            np.zeros((states.window - 1 if states else 0, s + n)),
         )
 
 
@@ -54,138 +53,69 @@ def ticks_elapsed(times: Ints, tick: int, last_tick: int | None) -> Ints:
 class Scorer:
     def __init__(self, bundle: Bundle, past: Past | None = None) -> None:
         manifest = bundle.manifest
-        self.id, self._tick = bundle.id, manifest.tick
-        self.layout = Layout(manifest)
-        self.past = past or Past.fresh(bundle, self.layout)
-        self._network = Network(bundle)
+        self.id, self._tick, self.layout = bundle.id, manifest.tick, Layout(manifest)
+        self.past = past = past or Past.fresh(bundle, self.layout)
+        self._network, self._series = Network(bundle), Series(self.layout)
         self._predictor = self._network.predictor
-        self._watch = Watch(bundle, self.past.watch, Series(self.layout), self._predictor)
-        self._name_fault = FaultNamer(bundle)
+        self._watch = Watch(bundle, past.watch, self._series, self._predictor)
+        self._diagnostician = Diagnostician(bundle, past.notes, self._watch, self._predictor)
         self._name_state = manifest.states and StateNamer(bundle, manifest.states)
-        by_node = np.argsort(self._watch.series.node, kind="stable")
-        self._by_node = by_node, np.unique(self._watch.series.node[by_node], return_index=True)[1]
 
     def run(self, times: Ints, parts: list[Part], results: Results) -> list[Symptom]:
         """Score the ticks at `times`, in which these parts are all that use this bundle."""
-        past, watch, layout = self.past, self._watch, self.layout
-        ticks = layout.gather(times, parts)
+        past, watch, notes = self.past, self._watch, self.past.notes
+        ticks = self.layout.gather(times, parts)
         comparison = self._network.compare(ticks)
-        series = watch.series.of(comparison, ticks.scores, past.levels)
-        elapsed = ticks_elapsed(times, self._tick, past.last_tick)
-        latest = np.hstack([series[:, : watch.series.level.stop], ticks.residuals])
-        trail = np.vstack([past.trail, latest], dtype=np.float32)
+        levels = comparison.levels
+        series = self._series.of(comparison, ticks.scores, past.levels)
+        lines = np.hstack([series[:, : self._series.level.stop], ticks.residuals])
+        results.states += self._states(times, comparison.features)
 
         symptoms: list[Symptom] = []
-        excess, strain = np.empty_like(comparison.levels), np.empty_like(series)
-        for row, gap in enumerate(elapsed.tolist()):
-            blamed, cleared = watch.step(series[row], gap)
+        excess, strain = np.empty_like(levels), np.empty_like(series)
+        for row, elapsed in enumerate(ticks_elapsed(times, self._tick, past.last_tick).tolist()):
+            blamed, cleared = watch.step(series[row], elapsed)
             excess[row], strain[row] = watch.excess, watch.strain
-            if blamed or cleared or past.looks:
-                moment = _Moment(row, int(times[row]), parts, trail[row + 1 : row + 1 + HISTORY])
-                symptoms += self._symptoms(moment, blamed, cleared)
+            notes.trail.add(lines[row])
+            if blamed or cleared or notes.looks:
+                moment = Moment(int(times[row]), row, parts)
+                symptoms += self._diagnostician.recoveries(cleared, moment.time)
+                symptoms += self._diagnostician.examine(blamed, moment)
 
-        expected = np.where(
-            np.isnan(comparison.levels), comparison.expected, comparison.levels - excess
-        )
+        expected = np.where(np.isnan(levels), comparison.expected, levels - excess)
         expected = expected * self._predictor.scale + self._predictor.centre
-        order, starts = self._by_node
-        strain = np.maximum.reduceat(strain[:, order], starts, axis=1)
-        site = [a.astype(np.float32) for a in (comparison.scores, strain, expected)]
-        with np.errstate(over="ignore"):
-            actual = ticks.signals.astype(np.float32)
-        results.scores += [self._scores(part, actual, *site) for part in parts]
-        results.states += self._states(times, comparison)
-        past.trail, past.levels = trail[-HISTORY:], comparison.levels[-1]
-        past.last_tick = int(nearest_tick(times[-1:], self._tick)[0])
-        past.ticks += len(times)
+        by_node = comparison.scores, self._series.highest_by_node(strain)
+        with np.errstate(over="ignore"):  # a reading may be too large for the store's float32
+            results.scores += [
+                self._scores(part, by_node, (ticks.signals, expected)) for part in parts
+            ]
+        past.levels, past.last_tick = levels[-1], int(nearest_tick(times[-1:], self._tick)[0])
         past.idle = 0 if parts else past.idle + len(times)
         return symptoms
 
     def accept(self, nodes: Collection[str], time: int) -> list[Symptom]:
         cleared = self._watch.accept(np.array([spec.name in nodes for spec in self.layout.specs]))
-        return [Recovery(time, self._key(suspect.signal)) for suspect in cleared]
+        return self._diagnostician.recoveries(cleared, time)
 
-    def _key(self, signal: int) -> str:
-        return f"{self.id} {signal}"
+    def staleness(self) -> dict[str, str]:
+        """The nodes that no longer behave as in training, and how."""
+        return staleness(self._watch, self._predictor)
 
     def _scores(
-        self, part: Part, actual: Singles, network: Singles, strain: Singles, expected: Singles
+        self, part: Part, by_node: tuple[Floats, Floats], by_signal: tuple[Floats, Floats]
     ) -> Scores:
-        node, rows = self.layout.position[part.node], part.rows
-        columns = self.layout.columns[node]
-        frames, names = part.reports.frames, self.layout.names[node]
-        own = (
-            network[rows, node],
-            strain[rows, node],
-            actual[rows, columns],
-            expected[rows, columns],
-        )
-        table = records(score_record(len(names)), frames["time"], frames["score"], *own)
-        return Scores(part.node, names, table)
+        node, frames = self.layout.position[part.node], part.reports.frames
+        names, own = self.layout.names[node], self.layout.columns[node]
+        columns = [one[part.rows, node] for one in by_node] + [
+            one[part.rows, own] for one in by_signal
+        ]
+        rows = records(score_record(len(names)), frames["time"], frames["score"], *columns)
+        return Scores(part.node, names, rows)
 
-    def _states(self, times: Ints, comparison: Comparison) -> list[tuple[int, str]]:
+    def _states(self, times: Ints, features: Floats) -> list[tuple[int, str]]:
         if not self._name_state:
             return []
-        features = np.vstack([self.past.features, comparison.features])
+        features = np.vstack([self.past.features, features])
         self.past.features = features[len(times) :]
-        rows, names = self._name_state(features, self.past.ticks)
+        rows, names = self._name_state(features, self.past.notes.trail.ticks)
         return list(zip(times[rows].tolist(), names, strict=True))
-
-    def _symptoms(
-        self, moment: "_Moment", blamed: list[Suspect], cleared: list[Suspect]
-    ) -> Iterator[Symptom]:
-        past, layout = self.past, self.layout
-        now = past.ticks + moment.row
-        for suspect in cleared:
-            yield Recovery(moment.time, self._key(suspect.signal))
-        for suspect in blamed:
-            evidence = self._evidence(moment, suspect)
-            yield Onset(moment.time, self._key(suspect.signal), evidence, shared=suspect.shared)
-            past.looks += [(now + delay, suspect.signal) for delay in LOOKS]
-        for signal in [signal for when, signal in past.looks if when == now]:
-            node = layout.owner[signal]
-            history = moment.trail[:, [signal, layout.signals + signal, 2 * layout.signals + node]]
-            kind, confidence, attention = self._name_fault(history.T.astype(float), moment.time)
-            evidence = self._worst_channel(moment, node)
-            yield Diagnosis(moment.time, self._key(signal), kind, confidence, evidence, attention)
-        past.looks = [look for look in past.looks if look[0] > now]
-
-    def _evidence(self, moment: "_Moment", suspect: Suspect) -> Evidence:
-        layout, signal = self.layout, suspect.signal
-        node, since = layout.owner[signal], to_datetime(moment.time)
-        name, channel = layout.specs[node].name, layout.channel(signal)
-        if channel is None:
-            return self._worst_channel(moment, node) or Evidence(name, None, since)
-        level = float(moment.trail[-1, layout.signals + signal])
-        on_level = suspect.series == layout.signals + signal
-        usual = self.past.watch.views.baseline.mean[suspect.view, layout.signals + signal]
-        expected = usual if on_level else level - self._watch.excess[signal]
-        values = np.array([level, expected]) * self._predictor.scale[signal]
-        actual, expected = map(_rounded, values + self._predictor.centre[signal])
-        company = "moved too" if suspect.shared else "steady"
-        company = company if layout.specs[node].neighbours else None
-        return Evidence(name, channel.name, since, actual, expected, channel.unit, company)
-
-    def _worst_channel(self, moment: "_Moment", node: int) -> Evidence | None:
-        """What a node that sends no readings said of this frame, if it found it unusual."""
-        spec = self.layout.specs[node]
-        for part in moment.parts:
-            if part.node == spec.name:
-                misfits = part.reports.misfits
-                for _, index, *values in misfits[part.rows[misfits["row"]] == moment.row].tolist():
-                    channel, (actual, expected) = spec.channels[index], map(_rounded, values)
-                    since = to_datetime(moment.time)
-                    return Evidence(spec.name, channel.name, since, actual, expected, channel.unit)
-        return None
-
-
-@dataclass(frozen=True)
-class _Moment:
-    row: int
-    time: int
-    parts: list[Part]
-    trail: Singles
-
-
-def _rounded(value: float) -> float | None:
-    return float(f"{value:.6g}") if np.isfinite(value) else None

@@ -20,7 +20,7 @@ class Series:
         self.kinds = self.surprise, self.level, self.roughness, self.sphere, self.network
         self.node = np.concatenate([np.tile(layout.owner, 3), np.tile(np.arange(n), 2)])
         self.two_sided = np.arange(self.count) < self.level.stop  # the rest only matter rising
-        self.layout = layout
+        self.layout, self._by_node = layout, np.argsort(self.node)
 
     def of(self, comparison: Comparison, scores: Floats, before: Floats) -> Floats:
         """(ticks, series). `before` holds the levels of the tick before the first."""
@@ -30,6 +30,11 @@ class Series:
         # The sphere's score grows with the square of a distance; its root grows like the rest.
         sphere = np.sqrt(np.maximum(scores, 0))
         return np.hstack([levels - comparison.expected, levels, steps, sphere, network])
+
+    def highest_by_node(self, values: Floats) -> Floats:
+        """(any, series) to (any, nodes)."""
+        starts = np.searchsorted(self.node[self._by_node], np.arange(self.layout.nodes))
+        return np.maximum.reduceat(values[:, self._by_node], starts, axis=1)
 
     def tainted_by(self, signals: Bools) -> Bools:
         """The series that say nothing new while these signals are known to be wrong."""

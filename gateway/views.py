@@ -42,6 +42,12 @@ class Views:
         baseline.mean[-1], baseline.weight[-1] = training_means, baseline.spans[-1]
         return cls(recent, baseline)
 
+    def advance(self, values: Floats, seen: Bools, elapsed: int) -> None:
+        """Take a tick into the recent means. The baselines wait until it has been judged."""
+        self.recent.age(elapsed)
+        self.baseline.age(elapsed)
+        self.recent.add(values, seen)
+
     def departure(self, view: int, series: int) -> float:
         return float(self.recent.mean[view, series] - self.baseline.mean[view, series])
 

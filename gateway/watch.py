@@ -21,6 +21,8 @@ from .network import Predictor
 from .series import Series
 from .views import Views
 
+STALE = 14  # times that the variance of a stopped baseline grows over the horizon: once a day
+
 
 @dataclass
 class Memory:
@@ -55,9 +57,7 @@ class Watch:
         views, seen = self.memory.views, self._everything
         if self.memory.suspects or np.isnan(values).any():
             values, seen = self._without_spill(values)
-        views.recent.age(elapsed)
-        views.baseline.age(elapsed)
-        views.recent.add(values, seen)
+        views.advance(values, seen, elapsed)
         self.excess = values[self.series.surprise] - self._usual_surprise()
 
         cleared = self._clear(seen) if self.memory.suspects else []
@@ -122,7 +122,7 @@ class Watch:
                 suspect.view + 1, int(views.baseline.spans[:, 0].searchsorted(suspect.age))
             )
             wander = self.memory.peaks.mean[suspect.view : outlived, suspect.series].max()
-            wander *= math.sqrt(1 + suspect.age / self._spec.horizon * 14)
+            wander *= math.sqrt(1 + STALE * suspect.age / self._spec.horizon)
             signed = views.departure(suspect.view, suspect.series)
             distance = max(signed, signed * self._downward[suspect.series])
             suspect.follow(float(distance) if seen[suspect.series] else None, wander)

@@ -2,14 +2,15 @@
 
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from ..core.arrays import Bools, Floats
-from ..core.bundle import BASELINES, PEAKS, Bundle
+from ..core.bundle import BASELINES, PEAKS, SIGNALS, Bundle
 from ..core.manifest import View, WatchSpec
+from ..core.messages import Incident
 from ..core.times import DAY, WEEK, spoken
 from ..export import Draft
 from ..gateway.layout import Layout, Ticks
@@ -17,6 +18,7 @@ from ..gateway.network import Network
 from ..gateway.scorer import ticks_elapsed
 from ..gateway.series import Series
 from ..gateway.watch import Memory, Watch
+from .feedback import during
 from .holdout import STRETCHES, Holdout
 from .progress import track
 from .relations import resolutions
@@ -27,25 +29,29 @@ RATIO = 16  # of a view's baseline to its recent mean
 HORIZON = 14 * DAY  # over which limits follow the peaks
 SMALLEST_STEP = 2.5  # resolutions: a smaller departure may be rounding
 DRIFT_SHARE = 10  # of the budget, for a slow view of a surprise against any other
+CLEAR = 1.25  # times the peaks of an incident that was marked false
 CHUNK = 2048  # ticks
 # The lightest tail that peaks can have, in their deviations: its top tenth, and its decay.
 GUMBEL_START, GUMBEL_SLOPE = 1.3, 0.7
 
 
-def calibrate(draft: Draft, ticks: Ticks, holdout: Holdout, budget: float) -> None:
-    """Give the draft its watch."""
+def calibrate(
+    draft: Draft, ticks: Ticks, holdout: Holdout, budget: float, false_alarms: Sequence[Incident]
+) -> None:
+    """Give the draft a watch that keeps to the budget, and would not raise these again."""
     count, tick = len(ticks.times), draft.manifest.tick
     series = Series(Layout(draft.manifest))
     block = max(2, min(max(DAY // tick, 24), count // (2 * STRETCHES)))
-    spec = WatchSpec(choose_views(count), block, max(HORIZON // tick, 14 * block), budget)
+    spec = WatchSpec(choose_views(count, tick), block, max(HORIZON // tick, 14 * block), budget)
     draft.manifest = replace(draft.manifest, watch=spec)
     shape = len(spec.views), series.count
     draft.add_array(PEAKS, np.stack([*np.zeros((3, *shape)), np.full(shape, math.inf)]))
     draft.add_array(BASELINES, _training_means(draft.bundle(), series, ticks))
 
     bundle = draft.bundle()
-    peaks = _peaks(bundle, series, ticks)
-    steps = resolutions(series.layout) / Network(bundle).predictor.scale
+    peaks, excused = _peaks(bundle, series, ticks, false_alarms)
+    scale = bundle.array(SIGNALS)[1]
+    steps = resolutions(series.layout) / scale
     floor = SMALLEST_STEP * np.concatenate(
         [steps, steps, steps / 2, np.full(2 * series.layout.nodes, 0.2)]
     )
@@ -53,7 +59,11 @@ def calibrate(draft: Draft, ticks: Ticks, holdout: Holdout, budget: float) -> No
     chance = budget * block * tick / WEEK  # that a node's block holds a false incident
     deviations = _deviations(peaks, kept_back, series, floor, chance)
     mean, deviation = _moments(peaks, series, floor)
-    draft.add_array(PEAKS, np.stack([mean, deviation, deviations, np.broadcast_to(floor, shape)]))
+    matters = series.layout.each_channel("matters", 0.0) / scale
+    floor[series.surprise] = np.maximum(floor[series.surprise], matters)
+    draft.add_array(
+        PEAKS, np.stack([mean, deviation, deviations, np.maximum(floor, CLEAR * excused)])
+    )
 
     if (expected := chance * kept_back.sum() * series.layout.nodes) < 1:
         log.warning(
@@ -64,14 +74,16 @@ def calibrate(draft: Draft, ticks: Ticks, holdout: Holdout, budget: float) -> No
         )
 
 
-def choose_views(ticks: int) -> tuple[View, ...]:
+def choose_views(ticks: int, tick: int) -> tuple[View, ...]:
     """Spans that rise fourfold, and a last view against the training mean itself.
 
-    The fewer times a baseline fits into the recording, the less has been seen of how it wanders.
+    The fewer times a baseline fits into the recording, the less has been seen of how it wanders,
+    and all the less if the recording has not even seen a day go round.
     """
     spans = [4**i for i in range(8) if i < 2 or 2 * RATIO * 4**i <= ticks]
     pairs = [*((span, RATIO * span) for span in spans), (spans[-2], 2 * ticks)]
-    return tuple(View(recent, long, 1 + min(long / ticks, 1)) for recent, long in pairs)
+    doubt = min(max(2 * DAY / (ticks * tick), 1), 8)
+    return tuple(View(recent, long, 1 + doubt * min(long / ticks, 1)) for recent, long in pairs)
 
 
 def _values(network: Network, series: Series, ticks: Ticks) -> Iterator[Floats]:
@@ -92,18 +104,27 @@ def _training_means(bundle: Bundle, series: Series, ticks: Ticks) -> Floats:
     return np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)
 
 
-def _peaks(bundle: Bundle, series: Series, ticks: Ticks) -> Floats:
-    """The highest contrasts in each block: (blocks, views, series)."""
-    network, block = Network(bundle), bundle.manifest.watch.block
+def _peaks(
+    bundle: Bundle, series: Series, ticks: Ticks, false_alarms: Sequence[Incident]
+) -> tuple[Floats, Floats]:
+    """The highest contrasts in each block, (blocks, views, series), and in the false alarms."""
+    network, block, layout = Network(bundle), bundle.manifest.watch.block, series.layout
+    harmless = np.zeros((len(ticks.times), layout.nodes), np.bool_)
+    for incident in false_alarms:
+        named = np.array([spec.name in incident.nodes for spec in layout.specs])
+        harmless[during(incident, ticks.times)] |= named | layout.leans_on[:, named].any(axis=1)
+
     watch = Watch(bundle, Memory.fresh(bundle), series, network.predictor)
     elapsed = ticks_elapsed(ticks.times, bundle.manifest.tick, None).tolist()
-    steps = zip(_values(network, series, ticks), elapsed, strict=True)
-    peaks: list[Floats] = []
-    for _ in track(range(len(elapsed) // block), "Calibrating incidents"):
-        for _ in range(block):
-            watch.step(*next(steps))
+    values, marked = _values(network, series, ticks), harmless.any(axis=1).tolist()
+    peaks, excused = list[Floats](), np.zeros_like(watch.contrast)
+    for start in track(range(0, len(elapsed), block), "Calibrating incidents"):
+        for row in range(start, min(start + block, len(elapsed))):
+            watch.step(next(values), elapsed[row])
+            if marked[row]:
+                excused = np.maximum(excused, watch.contrast * harmless[row, series.node])
         peaks.append(watch.memory.peaks.previous)
-    return np.stack(peaks)
+    return np.stack(peaks[: len(elapsed) // block]), excused
 
 
 def _moments(peaks: Floats, series: Series, floor: Floats) -> tuple[Floats, Floats]:
@@ -146,6 +167,7 @@ def _deviations(
     # Sudden faults pass their limits by far, and drifts only just, so these get most of the budget.
     start[2:, series.surprise] -= slope[2:, series.surprise] * math.log(DRIFT_SHARE)
     depths = ((heights - start) / slope).max(axis=1)  # (blocks, series)
-    by_node = [depths[:, series.node == node].max(axis=1) for node in range(series.layout.nodes)]
-    depth = max(0, np.quantile(by_node, 0.8)) + math.log(0.2 / min(chance, 0.2))
+    depth = max(0, np.quantile(series.highest_by_node(depths), 0.8)) + math.log(
+        0.2 / min(chance, 0.2)
+    )
     return start + optimism + slope * depth

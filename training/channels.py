@@ -10,12 +10,14 @@ from ..core.manifest import Channel
 from ..gateway.checks import default_patience
 from .data.recording import Track
 
-MARGIN = STUCK_MARGIN = 3  # times the longest healthy gap, and the longest healthy run
+MARGIN = 3  # times the longest healthy gap, and the longest healthy run
 REST = 0.005  # of its time at one end of its scale, for that to be a place of rest
-ODD = 2  # the very longest are taken for faults in the recording
+ODD = 2  # this many of the very longest are taken for faults in the recording
 
 
-def describe(track: Track, declared: Mapping[str, Channel], tick: int) -> tuple[Channel, ...]:
+def describe(
+    track: Track, declared: Mapping[str, Channel], tick: int, odd: int = ODD
+) -> tuple[Channel, ...]:
     """`declared` holds the units and valid ranges that the user gave, by channel name."""
     channels: list[Channel] = []
     for name, column in zip(track.channels, track.values.T, strict=True):
@@ -34,9 +36,9 @@ def describe(track: Track, declared: Mapping[str, Channel], tick: int) -> tuple[
                 resolution=resolution,
                 deviation=float(values[(values >= low) & (values <= high)].std()),
                 typical=float(np.median(values)),
-                stuck_after=_stuck_after(column[valid], np.flatnonzero(valid), list(rests)),
+                stuck_after=_stuck_after(column[valid], np.flatnonzero(valid), list(rests), odd),
                 rests=tuple(sorted(rests)),
-                missing_after=patience(track.times[valid], tick),
+                missing_after=patience(track.times[valid], tick, odd),
             )
         )
     return tuple(channels)
@@ -65,19 +67,19 @@ def plausible(values: Floats, resolution: Floats | float) -> tuple[Floats, Float
     return low - margin, high + margin
 
 
-def patience(times: Ints, tick: int) -> int:
-    return max(default_patience(tick), MARGIN * _longest_healthy(np.diff(times)))
+def patience(times: Ints, tick: int, odd: int) -> int:
+    return max(default_patience(tick), MARGIN * _longest_healthy(np.diff(times), odd))
 
 
-def _stuck_after(values: Floats, rows: Ints, rests: list[float]) -> int | None:
+def _stuck_after(values: Floats, rows: Ints, rests: list[float], odd: int) -> int | None:
     """In readings, missing ones included, as the node counts."""
     starts = np.flatnonzero(np.diff(values, prepend=np.nan))
     runs = np.diff(rows[starts], append=rows[-1:] + 1)[~np.isin(values[starts], rests)]
     if len(runs) <= 20:  # it has shown too little to tell
         return None
-    limit = STUCK_MARGIN * _longest_healthy(runs) + 8
+    limit = MARGIN * _longest_healthy(runs, odd) + 8
     return limit if limit < len(rows) / 2 else None
 
 
-def _longest_healthy(lengths: Ints) -> int:
-    return int(np.sort(lengths)[-ODD - 1]) if len(lengths) > ODD else 0
+def _longest_healthy(lengths: Ints, odd: int) -> int:
+    return int(np.sort(lengths)[-odd - 1]) if len(lengths) > odd else 0

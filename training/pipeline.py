@@ -8,7 +8,7 @@ import torch
 from msgspec.structs import replace
 
 from ..core import bundle as files
-from ..core.arrays import Ints, hold
+from ..core.arrays import Ints
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
 from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
@@ -19,10 +19,11 @@ from ..gateway.layout import Layout, Ticks
 from ..gateway.network import Predictor
 from . import relations
 from .calibration import calibrate
-from .channels import describe, patience
-from .classifiers import KINDS, train_fault_gtn
+from .channels import ODD, describe, patience
 from .data.recording import Recording
 from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders, train_sphere
+from .fault_names import KINDS, train_fault_gtn
+from .feedback import as_it_should_be, false_alarms, named_faults
 from .holdout import Holdout
 from .models.fitting import seeded
 from .progress import track
@@ -37,6 +38,7 @@ FITTED_CELLS = 1 << 23  # ticks × signals that the gateway's models are fitted 
 
 def train(recording: Recording, settings: Settings) -> Draft:
     frame = settings.frame or recording.frame
+    named, recording = list(named_faults(recording)), as_it_should_be(recording)
     _check(recording, frame, settings)
     rng = np.random.default_rng(settings.seed)
     times = max((own.times for own in recording.tracks.values()), key=len)[frame - 1 :: frame]
@@ -45,11 +47,12 @@ def train(recording: Recording, settings: Settings) -> Draft:
         draft, frames = _train_nodes(recording, settings, frame, times, holdout, rng)
         ticks = _align(recording, draft.bundle())
         _train_relations(draft, ticks, holdout, rng)
-
-        calibrate(draft, ticks, holdout, settings.budget)
+        calibrate(draft, ticks, holdout, settings.budget, false_alarms(recording))
 
         latest = ticks.take(slice(-max(1000, FITTED_CELLS // ticks.signals.shape[1]), None))
-        draft.add_module(files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, rng))
+        draft.add_module(
+            files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, named, rng)
+        )
         draft.manifest = replace(draft.manifest, faults=KINDS)
         if recording.labels and len(np.unique(recording.labels.at(ticks.times))) > 1:
             model, windows, states = train_state_gtn(draft.bundle(), ticks, recording.labels)
@@ -79,7 +82,12 @@ def _train_nodes(
     rng: np.random.Generator,
 ) -> tuple[Draft, list[Frames]]:
     tick, tracks = recording.period * frame, list(recording.tracks.values())
-    channels = [describe(own, settings.channels, tick) for own in tracks]
+    # A gap or a flat run that a person has called harmless is no odd one out.
+    excused = {
+        node for one in false_alarms(recording) if one.confidence is None for node in one.nodes
+    }
+    odd = [0 if node in excused else ODD for node in recording.tracks]
+    channels = [describe(own, settings.channels, tick, odd[i]) for i, own in enumerate(tracks)]
     frames = [Frames.of(*pair, frame) for pair in zip(tracks, channels, strict=True)]
     neighbours = find_neighbours(frames, sample(times, holdout, rng, min(SAMPLE, len(times))))
     encoders = train_encoders(frames, neighbours, settings.code_size, holdout, rng)
@@ -93,7 +101,7 @@ def _train_nodes(
         draft.add_module(files.encoder_file(i), encoders[i], frames[i].at(times[::64]))
         draft.add_array(files.window_file(i), window)
         raw = settings.raw and len(channels[i]) <= RAW_CHANNELS
-        offline_after = patience(tracks[i].times[frame - 1 :: frame], tick)
+        offline_after = patience(tracks[i].times[frame - 1 :: frame], tick, odd[i])
         code_size = encoders[i].sizes["code_size"]
         specs.append(
             NodeSpec(node, channels[i], code_size, raw, sphere, offline_after, neighbours[i])
@@ -125,9 +133,8 @@ def _train_relations(
     draft.add_array(files.SIGNALS, np.stack([centre, scale]))
 
     levels = (signals - centre) / scale
-    held = hold(levels, np.zeros(layout.signals))
-    predictor = relations.train_predictor(held, holdout.stretch(fitted.times), layout)
-    draft.add_module(files.PREDICTOR, predictor, torch.tensor(held))
+    predictor = relations.train_predictor(levels, holdout.stretch(fitted.times), layout)
+    draft.add_module(files.PREDICTOR, predictor, torch.tensor(levels).nan_to_num())
 
     shuffled = rng.permutation(len(levels))
     features = Predictor(draft.bundle()).features(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Floats, Ints, hold, run_lengths
 from ..gateway.layout import Layout
 from .channels import plausible
 from .models.agnn import fit_agnn
@@ -15,6 +15,7 @@ from .models.whitening import principal_axes, whitener
 
 PENALTIES = (1.0, 0.3, 0.1, 0.03, 0.01, 0.003)  # ridge, for each row of standardised signals
 NEARLY = 1.3  # times the least squared error
+BRIDGED = 16  # ticks for which a signal's last value stands in
 BANK, K = 128, 10  # normal snapshots of each node, and how many of them send a message
 SURROUNDINGS = 2  # principal components of the neighbours in a snapshot
 POINTS = 20_000  # normal snapshots that the aggregator trains on, over the site
@@ -39,14 +40,18 @@ def standardise(signals: Floats, layout: Layout) -> tuple[Floats, Floats]:
 
 
 def train_predictor(levels: Floats, stretch: Ints, layout: Layout) -> NeighbourPredictor:
-    """Ridge regression on the neighbours. `levels` has no gaps."""
-    site = torch.tensor(levels)
-    folds = [site[torch.tensor(stretch == number)] for number in np.unique(stretch)]
+    """Ridge regression on the neighbours. Short gaps are bridged, and long ones left out."""
+    site = torch.tensor(hold(levels, np.zeros(layout.signals)))
+    absent = run_lengths(np.isnan(levels)) > BRIDGED
+    absent &= absent.mean(axis=0) < 0.5  # or else it is a slow channel
     inputs = [_signals_of(spec.neighbours, layout) for spec in layout.specs]
-    weights = [
-        _ridge([fold[:, columns] for fold in folds], [fold[:, own] for fold in folds])
-        for columns, own in zip(inputs, layout.columns, strict=True)
-    ]
+    weights: list[Tensor] = []
+    for columns, own in zip(inputs, layout.columns, strict=True):
+        whole = ~absent[:, own].any(axis=1) & ~absent[:, columns.numpy()].any(axis=1)
+        whole |= whole.mean() < 0.25
+        folds = [torch.tensor(whole & (stretch == number)) for number in np.unique(stretch)]
+        x, y = site[:, columns], site[:, own]
+        weights.append(_ridge([x[fold] for fold in folds], [y[fold] for fold in folds]))
     nodes, width, outputs = LocalMaps.sizes(weights)
     predictor = NeighbourPredictor(nodes, width, outputs, layout.signals)
     predictor.maps.fill(inputs, weights)

@@ -1,13 +1,16 @@
 """A site's readings in memory: what training, backtests and simulations start from."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.manifest import Channel
+
+if TYPE_CHECKING:
+    from ...gateway.store.feedback import Verdict
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class Recording:
     tracks: dict[str, Track]  # by node; none is empty
     period: int  # the usual time between a node's readings
     labels: Labels | None = None
+    verdicts: "tuple[Verdict, ...]" = ()  # on its incidents, where it comes from a gateway
     # A published data set brings these two with it.
     frame: int = 1  # readings a frame, unless the user says otherwise
     test_from: int | None = None  # where its training part ends

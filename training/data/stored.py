@@ -11,6 +11,7 @@ from ...core.errors import InputError, suggestion
 from ...core.reports import Records
 from ...gateway.store import History, open_store
 from ...gateway.store.database import FILE
+from ...gateway.store.feedback import verdicts
 from .merge import merge
 from .options import DataOptions
 from .parts import Part
@@ -51,7 +52,7 @@ def load_stored(state: Path, options: DataOptions) -> Recording:
         for node, track in recording.tracks.items()
         if node in statuses
     }
-    return replace(recording, tracks=recording.tracks | tracks)
+    return replace(recording, tracks=recording.tracks | tracks, verdicts=tuple(verdicts(history)))
 
 
 def _joined(tables: list[Records]) -> Records:
