@@ -115,7 +115,10 @@ def manifest_of(history: History) -> Manifest | None:
 
 @lru_cache(maxsize=256)
 def _manifest(store: Engine, site: str, bundle_id: str | None) -> Manifest | None:
-    bundle = History(store, site).bundle(bundle_id)
+    try:
+        bundle = History(store, site).bundle(bundle_id)
+    except InputError:  # the gateway complains of it, and people still need to see their nodes
+        return None
     return bundle and bundle.manifest
 
 

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Listener, Mosquitto, Processes, need
+from harness import ROOT, Listener, Mosquitto, Processes, need, program
 from oddmote.core.bundle import Bundle
 from oddmote.core.times import DAY
 from oddmote.gateway.store import open_store
 from oddmote.training.data.plant import generate_plant
 from servers import Postgres
+from stored import Webhook
 
 
 @pytest.fixture(scope="session")
@@ -75,3 +76,30 @@ def store(request, tmp_path):
     engine = open_store(place, create=True)
     yield engine
     engine.dispose()
+
+
+@pytest.fixture
+def webhook():
+    with closing(Webhook()) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """A tab, far from UTC, in whose console no error may appear."""
+    tab, errors = browser.new_page(timezone_id="Asia/Tokyo"), []
+    tab.set_default_timeout(60_000)
+    tab.on("console", lambda line: line.type == "error" and errors.append(line.text))
+    tab.on("pageerror", lambda error: errors.append(error))
+    yield tab
+    tab.close()
+    assert not errors

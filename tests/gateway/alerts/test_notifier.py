@@ -1,0 +1,97 @@
+from contextlib import suppress
+
+import pytest
+
+from harness import oddmote
+from oddmote.core.errors import InputError
+from oddmote.core.times import HOUR
+from oddmote.gateway.alerts.destination import Destination, Undelivered
+from oddmote.gateway.alerts.notifier import Notifier
+from oddmote.gateway.store.feedback import Change, judge, mute
+from oddmote.gateway.store.journal import wall_clock
+from stored import incident, put
+
+
+def notifier(history, webhook):
+    return Notifier(history, Destination(webhook.url))
+
+
+def titles(webhook):
+    return [alert["title"] for alert in webhook.alerts]
+
+
+def test_once_on_opening_and_once_on_closing_across_restarts(store, webhook):
+    history = put(store, "farm", incident("past", "n0", closed=True), incident("a", "n1"))
+    for closed in (False, False, True, True):
+        put(store, "farm", incident("a", "n1", closed=closed))
+        notifier(history, webhook).poll(0)
+    assert titles(webhook) == [
+        "[farm] n1 temperature: offset",
+        "[farm] n1 temperature: offset is over",
+    ]
+    assert [alert["type"] for alert in webhook.alerts] == ["failure", "success"]
+    assert "it read 25 °C where 21.5 °C was expected" in webhook.alerts[0]["message"]
+
+
+def test_an_outage_delays_an_alert_and_is_not_hammered(store, webhook):
+    history = put(store, "farm")
+    before, webhook.down = notifier(history, webhook), True
+    put(store, "farm", incident("a", "n1", closed=True))
+    for second in range(0, 600, 2):
+        with suppress(Undelivered):
+            before.poll(second)
+    assert 3 < webhook.calls < 12
+    webhook.down = False
+    notifier(history, webhook).poll(0)
+    assert titles(webhook) == ["[farm] n1 temperature: offset is over"]
+
+
+def test_a_storm_is_a_few_messages_that_count_every_incident(store, webhook):
+    sender = notifier(put(store, "farm"), webhook)
+    for second in range(100):
+        put(store, "farm", incident(f"i{second}", f"n{second}"))
+        sender.poll(second)
+    sender.poll(400)
+    assert len(webhook.alerts) <= 7
+    counts = [int(t.split()[-2]) if t.endswith("opened") else 1 for t in titles(webhook)]
+    assert sum(counts) == 100
+    assert max(len(alert["message"].splitlines()) for alert in webhook.alerts) == 11
+
+
+def test_a_mute_holds_back_only_what_is_over_by_its_end(store, webhook):
+    history = put(store, "farm")
+    sender = notifier(history, webhook)
+    mute(history, ["n1", "n2"], wall_clock() + HOUR)
+    mute(history, ["n3"], wall_clock() - 1)
+    news = incident("a", "n1"), incident("b", "n2", closed=True), incident("c", "n2", "n3")
+    put(store, "farm", *news, incident("d", "n4"))
+    judge(history, "d", Change(false=True))
+    sender.poll(0)
+    assert titles(webhook) == ["[farm] 2 nodes: event"]
+    mute(history, [], None)
+    sender.poll(1000)
+    assert titles(webhook)[1:] == ["[farm] n1 temperature: offset"]
+
+
+def test_a_name_calls_nobody_and_breaks_no_line(store, webhook):
+    history = put(store, "farm", incident("a", "@everyone", channel="<!channel>\r\nBcc: x"))
+    notifier(history, webhook).poll(0)
+    (alert,) = webhook.alerts
+    for text in (alert["title"], alert["message"]):
+        assert "everyone" in text
+        assert not any(live in text for live in ("@everyone", "<!channel", "\n", "\r"))
+
+
+def test_the_test_command_tells_which_url_failed_but_not_its_secret(webhook):
+    assert "Sent to alert URL number 1" in oddmote("test-alert", "--alert", webhook.url).stdout
+    assert titles(webhook) == ["oddmote: a test"]
+    webhook.down = True
+    failed = oddmote("test-alert", "--alert", webhook.url, status=1)
+    assert "503" in failed.stderr
+    assert "s3cr3t" not in failed.stdout + failed.stderr
+
+
+def test_an_unknown_url_is_refused_without_being_repeated():
+    with pytest.raises(InputError, match="number 1") as refusal:
+        Destination.each(["nosuch://user:s3cr3t@host"])
+    assert "s3cr3t" not in str(refusal.value)
