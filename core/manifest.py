@@ -27,12 +27,21 @@ class Channel(Struct, frozen=True):
     missing_after: Positive | None = None  # time without a value; None for the gateway's default
 
 
+class Steady(Struct, frozen=True, array_like=True):
+    """A value of the frame that kept to one level in training."""
+
+    column: Annotated[int, Meta(ge=0)]
+    level: float
+    limit: Annotated[float, Meta(gt=0)]  # a lasting step of this size is an alarm
+
+
 class SphereSpec(Struct, frozen=True):
     window: Positive
     nu: Annotated[float, Meta(gt=0, le=1)]
     gamma: Annotated[float, Meta(gt=0)]
     threshold: float  # scores above it are alarms
     reach: float  # how far from the origin the training points lay
+    steady: tuple[Steady, ...] = ()
 
 
 class NodeSpec(Struct, frozen=True):

@@ -13,6 +13,7 @@ from ..core.errors import InputError
 from ..core.reports import Health
 from .guard import GuardedSphere, sphere_points
 from .health import HealthCheck
+from .shift import ShiftWatch
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Detector:
         self._health = HealthCheck(self.spec.channels)
         self._encode = bundle.model(encoder_file(position))
         self._sphere = GuardedSphere(self.spec.sphere, bundle.array(window_file(position)))
+        self._shifts = ShiftWatch(self.spec.sphere)
         self._waiting: list[Floats] = []
 
     @classmethod
@@ -81,6 +83,7 @@ class Detector:
     def refill(self) -> None:
         """Accept what comes next as normal, as after moving a sensor."""
         self._sphere.refill()
+        self._shifts.accept()
 
     def run(self, readings: Floats) -> Verdicts:
         """Take the readings of one or more whole frames: (frames × frame, channels)."""
@@ -89,4 +92,5 @@ class Detector:
         health = flags.reshape(len(frames), self.frame, -1).max(axis=1)
         code, residual, expected, misfit = self._encode(frames)
         score = self._sphere.run(sphere_points(code, residual), valid=~health.all(axis=1))
+        score = self._shifts.run(frames, score)
         return Verdicts(score, code, residual, health, frames, expected, misfit)

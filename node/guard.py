@@ -7,11 +7,17 @@ from ..core.manifest import SphereSpec
 from .sphere import QuarterSphere
 
 PATIENCE = 10  # windows' worth of outliers in a row, after which they are the new normal
+KNEE = 3.0  # deviations of the code, beyond which it counts by its logarithm
 
 
 def sphere_points(code: Floats, residual: Floats) -> Floats:
-    """Where frames lie for the sphere: the residual weighs as much as the whole code."""
-    return np.column_stack([code / code.shape[1] ** 0.5, residual])
+    """Where frames lie for the sphere.
+
+    The residual weighs as much as the whole code, and one smaller than usual is no anomaly. A code
+    far out is drawn in, so that a new operating mode does not outrank a broken sensor.
+    """
+    near = np.arcsinh(code / KNEE) * (KNEE / code.shape[1] ** 0.5)
+    return np.column_stack([near, np.maximum(residual, 0)])
 
 
 class GuardedSphere:

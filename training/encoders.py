@@ -9,21 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..core.arrays import Floats, Ints
-from ..core.manifest import Channel, SphereSpec
-from ..node.guard import sphere_points
+from ..core.arrays import Bools, Floats, Ints
+from ..core.manifest import Channel
 from ..node.health import HealthCheck
 from .channels import plausible
 from .data.recording import Track
+from .glitches import find_glitches
 from .holdout import Holdout
-from .models.dbn import Encoder, fit_encoders
-from .models.whitening import principal_axes
-from .spheres import calibrate_sphere
+from .models.dbn import Encoder
+from .models.dbn_fitting import Recipe, fit_encoders, scale_residual
+from .models.whitening import best_predictors, principal_axes
 
 NEIGHBOURS = 8
-SUMMARY, CONTEXT = 8, 16  # principal components that stand for a node, and for its neighbours
+SUMMARY = 16  # principal components that stand for a node
 SAMPLE = 8192  # frames that an encoder trains on
-REPLAYED = 30_000  # frames on which a sphere is calibrated
+LAG = 8  # frames after which a lone node checks itself
+DEFAULT = Recipe()
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,15 @@ class Frames:
         # With hundreds of channels, some rare value or other is the rule.
         keep |= keep.mean() < 0.8
         times, values = track.times[frame - 1 :: frame], held.reshape(count, -1)
-        return cls(times[keep], values[keep], np.tile(resolution, frame))
+        times, values, resolution = times[keep], values[keep], np.tile(resolution, frame)
+        keep = ~find_glitches(values, resolution)
+        return cls(times[keep], values[keep], resolution)
+
+    def kept_back(self, holdout: Holdout) -> Bools:
+        kept_back = holdout.kept_back(self.times)
+        if kept_back.all() or not kept_back.any():  # the node was there for a short while only
+            return Holdout.of(self.times).kept_back(self.times)
+        return kept_back
 
     def at(self, times: Ints) -> Tensor:
         """The latest frame at each time."""
@@ -55,7 +64,7 @@ class Frames:
     def summary(self, times: Ints) -> Tensor:
         values = self.at(times)
         x = (values - values.mean(0)) / torch.maximum(values.std(0), torch.tensor(self.resolution))
-        return x @ principal_axes(x, min(SUMMARY, x.shape[1]), floor=0.1)
+        return x @ principal_axes(x, min(SUMMARY, x.shape[1]), floor=0.02)
 
 
 def sample(times: Ints, holdout: Holdout, rng: np.random.Generator, count: int) -> Ints:
@@ -83,40 +92,47 @@ def train_encoders(
     code_size: int | None,
     holdout: Holdout,
     rng: np.random.Generator,
+    recipe: Recipe = DEFAULT,
 ) -> Mapping[int, Encoder]:
     by_width = defaultdict[int, list[int]](list)
     for node, frames in enumerate(nodes):
         by_width[len(frames.resolution)].append(node)
 
-    def context(node: int, times: Ints) -> Tensor:
-        others = torch.cat([nodes[other].summary(times) for other in neighbours[node]], 1)
-        return others @ principal_axes(others, CONTEXT, floor=0.1)
-
     encoders: dict[int, Encoder] = {}
     for width, group in by_width.items():
         count = min(SAMPLE, max(int((~holdout.kept_back(nodes[n].times)).sum()) for n in group))
         times = {node: sample(nodes[node].times, holdout, rng, max(count, 16)) for node in group}
+        size = min(width, code_size or default_code_size(width))
+        contexts = [
+            _context(nodes[n], [nodes[m] for m in neighbours[n]], times[n], size) for n in group
+        ]
         fitted = fit_encoders(
             torch.stack([nodes[node].at(times[node]) for node in group]),
             torch.stack([torch.tensor(nodes[node].resolution) for node in group]),
-            torch.stack([context(node, times[node]) for node in group]) if len(nodes) > 1 else None,
-            min(width, code_size or default_code_size(width)),
+            torch.stack(contexts),
+            size,
+            recipe,
         )
         encoders |= dict(zip(group, fitted, strict=True))
+    for node, frames in enumerate(nodes):
+        unseen = frames.values[frames.kept_back(holdout)]
+        scale_residual(encoders[node], torch.tensor(unseen[:: -(-len(unseen) // SAMPLE)]))
     return encoders
+
+
+def _context(own: Frames, neighbours: Sequence[Frames], times: Ints, size: int) -> Tensor:
+    """What a code should predict: the canonical variates that its neighbours share with it.
+
+    A lone node's past stands in for them. Its code then holds what drifts, which the sphere's
+    window follows, and the residual is left with what should stay put.
+    """
+    if neighbours:
+        others = torch.cat([frames.summary(times) for frames in neighbours], 1)
+    else:
+        others = own.summary(own.times[(np.searchsorted(own.times, times) - LAG).clip(0)])
+    return others @ best_predictors(others, own.summary(times), size, floor=0.1)
 
 
 def default_code_size(values: int) -> int:
     """The paper's six, but at most half of a frame, so that there is a residual to watch."""
     return max(1, min(6, values // 2))
-
-
-def train_sphere(encoder: Encoder, frames: Frames, holdout: Holdout) -> tuple[SphereSpec, Floats]:
-    # A long recording is replayed in pieces of consecutive frames, from all over it.
-    piece = np.arange(len(frames.times)) // 1000
-    rows = piece % -(-len(frames.times) // REPLAYED) == 0
-    code, residual, _, _ = encoder(torch.tensor(frames.values[rows]))
-    kept_back = holdout.kept_back(frames.times[rows])
-    if kept_back.all() or not kept_back.any():  # the node was there for a short while only
-        kept_back = Holdout.of(frames.times[rows]).kept_back(frames.times[rows])
-    return calibrate_sphere(sphere_points(code.numpy(), residual.numpy()), kept_back)

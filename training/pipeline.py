@@ -21,7 +21,7 @@ from . import relations
 from .calibration import calibrate
 from .channels import ODD, describe, patience
 from .data.recording import Recording
-from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders, train_sphere
+from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
 from .fault_names import KINDS, train_fault_gtn
 from .feedback import as_it_should_be, false_alarms, named_faults
 from .holdout import Holdout
@@ -29,6 +29,7 @@ from .models.fitting import seeded
 from .progress import track
 from .replay import replay
 from .settings import Settings
+from .spheres import train_sphere
 from .states import train_state_gtn
 
 RAW_CHANNELS = 16  # the most that a node sends its readings for

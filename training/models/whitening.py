@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+FINEST = 1e-6  # of a column's variance: no relation between columns counts as tighter than this
+
 
 def covariance(a: Tensor, b: Tensor) -> Tensor:
     return (a - a.mean(-2, keepdim=True)).mT @ (b - b.mean(-2, keepdim=True)) / a.shape[-2]
@@ -14,18 +16,42 @@ def spectrum(matrix: Tensor) -> tuple[Tensor, Tensor]:
     return values.flip(-1).clamp(min=0), vectors.flip(-1)  # pyright: ignore[reportUnknownVariableType]
 
 
+def inverse_root(matrix: Tensor) -> Tensor:
+    values, vectors = spectrum(matrix)
+    return vectors * values.rsqrt().unsqueeze(-2) @ vectors.mT
+
+
 def whitener(rows: Tensor, floor: Tensor | float) -> Tensor:
     """The matrix that whitens `rows` and keeps each column nearest to what it was.
 
     `floor` is a variance added to each column, so that a flat one is not blown up.
     """
     added = torch.diag_embed(floor * torch.ones_like(rows[..., 0, :]))
-    values, vectors = spectrum(covariance(rows, rows) + added)
-    return vectors * values.rsqrt().unsqueeze(-2) @ vectors.mT
+    return inverse_root(covariance(rows, rows) + added)
+
+
+def least_squares(inputs: Tensor, targets: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
+    """The weights and the bias that best give `targets`."""
+    white = whitener(inputs, ridge)
+    weight = white @ white @ covariance(inputs, targets)
+    return weight, (targets - inputs @ weight).mean(-2, keepdim=True)
+
+
+def best_predictors(rows: Tensor, wanted: Tensor, count: int, floor: float) -> Tensor:
+    """Projects `rows` on the `count` white directions from which `wanted` is best predicted.
+
+    If `wanted` is white too, these are the canonical directions.
+    """
+    white = whitener(rows, floor)
+    gain = covariance(rows @ white, wanted)
+    return _first(white @ spectrum(gain @ gain.mT)[1], count)
 
 
 def principal_axes(rows: Tensor, count: int, floor: float = 1e-2) -> Tensor:
     """Projects `rows` on their `count` main directions, each with unit variance, or on zero."""
     values, vectors = spectrum(covariance(rows, rows))
-    axes = (vectors * (values + floor).rsqrt().unsqueeze(-2))[..., :count]
-    return torch.nn.functional.pad(axes, (0, count - axes.shape[-1]))
+    return _first(vectors * (values + floor).rsqrt().unsqueeze(-2), count)
+
+
+def _first(axes: Tensor, count: int) -> Tensor:
+    return torch.nn.functional.pad(axes, (0, count - axes.shape[-1]))  # a negative pad cuts
