@@ -25,6 +25,7 @@ CASES = 256  # scored at once
 EXAMPLES = 16  # training cases on which an exported graph is checked
 
 _session = lru_cache(maxsize=8)(Model)  # outside the estimators, since a session cannot be pickled
+_export = Exporter()  # shared, since tracing a shape takes seconds
 
 
 class Estimator(BaseEstimator):
@@ -35,7 +36,7 @@ class Estimator(BaseEstimator):
     def export(self) -> Self:
         """Put the network's ONNX graph in `graph_`, and run that in onnxruntime from now on."""
         validation.check_is_fitted(self)
-        self.graph_ = Exporter()(type(self).__name__, self.module_, self._examples)
+        self.graph_ = _export(type(self).__name__, self.module_, self._examples)
         return self
 
     def _seeded(self) -> AbstractContextManager[None]:
