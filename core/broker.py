@@ -4,7 +4,7 @@ import os
 import ssl
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 from .errors import InputError
@@ -23,6 +23,13 @@ class Broker:
     password: str | None = field(default=None, repr=False)
     spares: tuple[tuple[str, int], ...] = ()  # other members of its cluster
     retain: bool = True  # a simulation leaves nothing behind on a broker
+    files: tuple[Path | None, ...] = ()  # from which another process can make `tls` again
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"tls": bool(self.tls)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, tls=_context(*state["files"]) if state["tls"] else None)
 
     @property
     def addresses(self) -> list[tuple[str, int]]:
@@ -55,9 +62,10 @@ class Broker:
         password = os.environ.get(PASSWORD_VARIABLE)
         if password_file:
             password = password_file.read_text(encoding="utf-8").rstrip("\r\n")
-        context = _context(ca_file, cert_file, key_file) if tls[0] else None
+        files = ca_file, cert_file, key_file
+        context = _context(*files) if tls[0] else None
         spares = tuple(zip(hosts[1:], ports[1:], strict=True))
-        return cls(hosts[0], ports[0], context, username, password, spares)
+        return cls(hosts[0], ports[0], context, username, password, spares, files=files)
 
 
 def _split(url: str) -> tuple[bool, str | None, str, int]:

@@ -1,6 +1,5 @@
 """The node as a state machine: readings go in, reports come out."""
 
-import math
 from collections import deque
 from collections.abc import Sequence
 from statistics import median_low
@@ -37,7 +36,7 @@ class ScoringAgent:
 
     def __init__(self, bundle: Bundle, node: str, *, raw: bool = True) -> None:
         self.detector = detector = Detector(bundle, node)
-        self.bundle, self.frame, self.threshold = bundle.id, detector.frame, detector.threshold
+        self.bundle, self.frame = bundle.id, detector.frame
         self.channels = self.modelled = tuple(detector.channels)
         self._tick, self._raw = bundle.manifest.tick, raw
         self._others: UntrainedHealthCheck | None = None
@@ -92,7 +91,7 @@ class ScoringAgent:
         return np.full(len(ends), always)
 
     def _worst_channels(self, verdicts: Verdicts) -> Records:
-        unusual = (verdicts.score > self.threshold) | (verdicts.residual > UNUSUAL)
+        unusual = (verdicts.score > self.detector.threshold) | (verdicts.residual > UNUSUAL)
         rows, width = np.flatnonzero(unusual), len(self.modelled)
         misfit = np.abs(verdicts.misfit[rows]).reshape(len(rows), self.frame, width)
         channel = np.argsort(-misfit.max(axis=1), axis=1)[:, :WORST]
@@ -106,7 +105,7 @@ class LearningAgent:
     """A node with no model yet: it sends its readings and their health, to train one on."""
 
     def __init__(self, channels: Sequence[Channel], *, raw: bool = True) -> None:
-        self.bundle, self.frame, self.threshold = "", 1, math.inf
+        self.bundle, self.frame = "", 1
         self.modelled: tuple[str, ...] = ()
         self._raw, self._recent = raw, deque[int](maxlen=10)
         self.take_on(channels)

@@ -1,15 +1,17 @@
 """Runs a local command when the node itself sees trouble, with no need of a gateway."""
 
 import logging
-import math
 import os
 from threading import Thread
 
 import numpy as np
 
+from ..core.arrays import Bools
 from ..core.errors import InputError
+from ..core.manifest import SphereSpec
 from ..core.reports import Health, Reports
 from ..core.times import SECOND, iso
+from .guard import sphere_points
 from .sources.streams import run_briefly
 
 log = logging.getLogger(__name__)
@@ -26,10 +28,10 @@ class Alarm:
         self._calm = CALM
         self._thread: Thread | None = None
 
-    def watch(self, reports: Reports, threshold: float = math.inf) -> None:
+    def watch(self, reports: Reports, sphere: SphereSpec | None) -> None:
         # A value is missing too often to ring a bell for.
         flags = reports.flags[reports.flags["health"] > Health.MISSING]
-        troubled = reports.frames["score"] > threshold
+        troubled = _clear_outliers(reports, sphere) if sphere else np.zeros(len(reports), bool)
         troubled[flags["row"]] = True
         rows = np.append(-1 - self._calm, np.flatnonzero(troubled))
         starts, self._calm = rows[1:][np.diff(rows) > CALM], len(reports) - 1 - int(rows[-1])
@@ -54,3 +56,10 @@ class Alarm:
             run_briefly(self._command, TIMEOUT, env)
         except (OSError, InputError) as error:
             log.warning("the alarm command failed: %s", error)
+
+
+def _clear_outliers(reports: Reports, sphere: SphereSpec) -> Bools:
+    """As the guard judges. A high score alone also comes with a change of operating mode."""
+    frames = reports.frames
+    points = sphere_points(frames["code"].astype(float), frames["residual"].astype(float))
+    return (frames["score"] > sphere.threshold) & (np.linalg.norm(points, axis=1) > sphere.reach)

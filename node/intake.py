@@ -6,8 +6,8 @@ Standard input, as the only source, sets the pace itself: each of its lines is a
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from queue import Queue
-from threading import Thread
-from time import monotonic, sleep
+from threading import Event, Thread
+from time import monotonic
 
 from ..core.errors import InputError
 from ..core.times import SECOND
@@ -32,6 +32,7 @@ class Intake:
         self._sources, self._period = sources, period
         self._queue = Queue[Reading | None](QUEUE)
         self._skipped, self._last_skipped = 0, ""
+        self._closed = Event()
         self._wake: Callable[[], None] = lambda: None
         lone = sources[0] if len(sources) == 1 else None
         self.stdin = lone if isinstance(lone, Stdin) and lone.format == "json" else None
@@ -45,6 +46,10 @@ class Intake:
         for number, source in enumerate(self._sources, 1):
             Thread(target=self._draw, args=[source], name=f"source {number}", daemon=True).start()
         Thread(target=self._sample, name="sampler", daemon=True).start()
+
+    def close(self) -> None:
+        """Start no more reads. One that is under way cannot be interrupted."""
+        self._closed.set()
 
     @property
     def busy(self) -> bool:
@@ -78,29 +83,28 @@ class Intake:
 
     def _draw(self, source: Source) -> None:
         period = source.every(self._period)
-        for _ in beats(min(period, RETRY)):
+        for _ in self._beats(min(period, RETRY)):
             try:
-                for sample in source.samples(beats(period)):
+                for sample in source.samples(self._beats(period)):
                     self.sampler.post(sample, monotonic())
             except Exception as error:  # drivers and users' functions raise what they like
                 self.sampler.post(source.failure(error), monotonic())
 
     def _sample(self) -> None:
         period = self.sampler.period
-        times = beats(period, lag=min(period // 2, LAG))
-        next(times)  # no source has been read yet
+        times = self._beats(period, lag=min(period // 2, LAG))
+        next(times, None)  # no source has been read yet
         for time in times:
             self._put(Reading(time, self.sampler.values(monotonic())))
 
+    def _beats(self, period: int, lag: int = 0) -> Iterator[int]:
+        """Yield at once, and then `lag` after each multiple of `period` on the wall clock.
 
-def beats(period: int, lag: int = 0) -> Iterator[int]:
-    """Yield at once, and then `lag` after each multiple of `period` on the wall clock.
-
-    That puts all of a site's nodes in step. No sleep is longer than a period, and each time is
-    taken afresh, so a clock that is set costs at most one beat.
-    """
-    last = None
-    while True:
-        if (beat := (wall_clock() - lag) // period * period) != last:
-            yield (last := beat)
-        sleep((period - (wall_clock() - lag) % period) / SECOND)
+        That puts all of a site's nodes in step. No wait is longer than a period, and each time
+        is taken afresh, so a clock that is set costs at most one beat.
+        """
+        last = None
+        while not self._closed.is_set():
+            if (beat := (wall_clock() - lag) // period * period) != last:
+                yield (last := beat)
+            self._closed.wait((period - (wall_clock() - lag) % period) / SECOND)

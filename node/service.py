@@ -74,6 +74,7 @@ class Node:
             self._listen(0 if self._intake.busy else 1)
 
     def close(self) -> None:
+        self._intake.close()
         self._uplink.close()
         self._runner.remember(stopped=True)
 
@@ -81,7 +82,9 @@ class Node:
         if (readings := self._intake.take()) and (reports := self._runner.feed(readings)):
             self._uplink.put(reports)
             if self._alarm:
-                self._alarm.watch(reports, self._runner.agent.threshold)
+                agent = self._runner.agent
+                sphere = agent.detector.spec.sphere if isinstance(agent, ScoringAgent) else None
+                self._alarm.watch(reports, sphere)
 
     def _listen(self, timeout: float) -> None:
         refills = self._rollout.poll(self._uplink.poll(timeout))

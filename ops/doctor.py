@@ -57,6 +57,7 @@ def _sensors(intake: Intake, seconds: float) -> Iterator[Finding]:
     while monotonic() < deadline and any(map(math.isnan, sampler.values(monotonic()).values())):
         sleep(0.05)
     values = sampler.values(monotonic())
+    intake.close()
     for name, unit, low, high in ((c.name, c.unit, c.low, c.high) for c in intake.declared):
         reading = f"{values[name]:g} {unit}".rstrip()
         if low <= values[name] <= high:
