@@ -1,0 +1,83 @@
+"""Faults for the benchmarks. It shares no code with the faults that training learns from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddmote.core.times import DAY, HOUR, from_datetime
+from oddmote.training.data import Recording
+
+KINDS = ("offset", "drift", "stuck", "noise", "spike")
+
+
+@dataclass(frozen=True)
+class Injected:
+    kind: str
+    nodes: tuple[str, ...]
+    start: int
+    stop: int
+
+    def covers(self, incident) -> bool:
+        return self.start <= from_datetime(incident.opened) < self.stop
+
+    def first_incident(self, incidents, untouched):
+        """The first that names one of its nodes first and opens during it, but not without it."""
+        anyway = {(one.nodes[0], one.opened) for one in untouched}
+        for one in sorted(incidents, key=lambda one: one.opened):
+            if (
+                self.covers(one)
+                and one.nodes[0] in self.nodes
+                and (one.nodes[0], one.opened) not in anyway
+            ):
+                return one
+        return None
+
+
+def every_other_day(training: Recording, replay: Recording, seed: int):
+    """A copy of `replay` in which, every other day, one random channel has a day-long fault."""
+    rng = np.random.default_rng(seed)
+    values = {node: track.values.copy() for node, track in replay.tracks.items()}
+    faults = []
+    for start in range(replay.start + DAY, replay.stop - DAY, 2 * DAY):
+        node, kind = str(rng.choice(list(values))), str(rng.choice(KINDS))
+        channel = rng.integers(values[node].shape[1])
+        first, last = np.searchsorted(replay.tracks[node].times, [start, start + DAY])
+        day = values[node][first:last, channel]
+        sigma = training.tracks[node].values[:, channel].std() * rng.choice([-1, 1])
+        if kind == "offset":
+            day += 2 * sigma
+        elif kind == "drift":
+            day += np.linspace(0, 3 * sigma, len(day))
+        elif kind == "stuck":
+            day[:] = day[0]
+        elif kind == "noise":
+            day += rng.normal(0, abs(sigma) / 2, len(day))
+        else:
+            day[rng.choice(len(day), 4, replace=False)] += 6 * sigma * rng.choice([-1, 1], 4)
+        faults.append(Injected(kind, (node,), start, start + DAY))
+    return _with(replay, values), faults
+
+
+def heater_failures(replay: Recording, seed: int):
+    """A copy in which, on the days between, a third or more of the rooms cool for some hours."""
+    rng = np.random.default_rng(seed)
+    values = {node: track.values.copy() for node, track in replay.tracks.items()}
+    events = []
+    for morning in range(replay.start + DAY // 4, replay.stop - DAY, 2 * DAY):
+        rooms = rng.permutation(list(values))[: rng.integers(len(values) // 3, len(values) + 1)]
+        lasts, fall, lag = (
+            int(rng.uniform(3, 6) * HOUR),
+            rng.uniform(4, 8),
+            rng.uniform(0.2, 1) * HOUR,
+        )
+        for node in rooms:
+            since = replay.tracks[node].times - morning
+            off, on = (np.exp(-np.maximum(since - t, 0) / lag) for t in (0, lasts))
+            values[node][:, 0] -= (fall * rng.uniform(0.8, 1.2) * (on - off)).round(1)
+        events.append(Injected("event", tuple(rooms), morning, morning + lasts))
+    return _with(replay, values), events
+
+
+def _with(recording: Recording, values: dict) -> Recording:
+    tracks = {node: replace(track, values=values[node]) for node, track in recording.tracks.items()}
+    return replace(recording, tracks=tracks)
