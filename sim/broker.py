@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import resource
 import socket
 import subprocess
 import sys
@@ -45,5 +46,7 @@ async def _serve() -> None:
 
 
 if __name__ == "__main__":
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)  # each node is a socket
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 1 << 16), most))
     logging.disable(logging.ERROR)
     asyncio.run(_serve())

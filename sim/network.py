@@ -1,26 +1,23 @@
 """A replay over MQTT: each node has its own agent, outbox and connection, to the real gateway."""
 
 import math
-from collections.abc import Callable, Collection
-from contextlib import ExitStack, closing
+from collections.abc import Collection, Generator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from threading import Event
 from time import monotonic
 
 from sqlalchemy import Engine
 
 from ..core.bundle import Bundle
-from ..core.errors import InputError, OddmoteError
 from ..core.link import Broker
 from ..core.times import SECOND
 from ..gateway.results import Results
 from ..gateway.service import Gateway
-from ..node.outbox import Outbox
-from ..node.uplink import Uplink
 from ..training.data import Recording
 from ..training.replay import replay
+from .crowd import Crowd
 
-MAX_NODES = 300  # paho's connections fail silently at about 330 in one process
-STALL = 30.0  # seconds without progress
 STRIDE = 0.2  # seconds between a paced node's messages
 
 
@@ -35,51 +32,44 @@ def simulate(
 ) -> Traffic:
     """Run `speed` times as fast as the data's own time. The gateway has no grace period here,
     so that no report is late however busy the machine is."""
-    if len(recording.tracks) > MAX_NODES:
-        raise InputError(f"a simulation has at most {MAX_NODES} nodes; a backtest has no limit")
-    broker = replace(broker, retain=False)
-    with ExitStack() as stack:
-        gateway = stack.enter_context(closing(Gateway(broker, store, site, bundle, math.inf)))
-        uplinks = {
-            node: stack.enter_context(closing(Uplink(broker, site, node, Outbox(None), bundle.id)))
-            for node in recording.tracks
-        }
-        links = [gateway.link, *(uplink.link for uplink in uplinks.values())]
-        run = _Runner(gateway, uplinks.values())
-        run.until(lambda: all(link.ready for link in links), f"cannot connect to {broker}")
-
+    with _connected(recording.tracks, bundle, broker, store, site) as (gateway, crowd):
         began, start, stop = monotonic(), recording.start, recording.stop
         ticks = int(min(2048, max(1, STRIDE * speed * SECOND / bundle.manifest.tick)))
         for end, stretch in replay(recording, bundle, "Replaying over MQTT", ticks):
             due = began + (min(end, stop) - start) / SECOND / speed
             while (wait := due - monotonic()) > 0:
-                run.once(min(wait, 0.05))
-            for node, reports in stretch.items():
-                uplinks[node].put(reports)
-            delivered = f"reports do not reach the gateway through {broker}"
-            run.until(lambda: not any(len(one.outbox) for one in uplinks.values()), delivered)
+                gateway.poll(min(wait, 0.05))
+            crowd.put(stretch)
+            _serve(gateway, crowd)
             gateway.finish(end)
     history = gateway.history
     incidents = {incident.id: incident for incident in history.incidents()}
     results = Results(list(history.scores()), history.states(), incidents)
-    return Traffic(results, sum(uplink.bytes_sent for uplink in uplinks.values()))
+    return Traffic(results, crowd.bytes_sent)
 
 
-@dataclass(frozen=True)
-class _Runner:
-    """Gives the gateway and each node a turn, in one thread."""
+def linger(
+    nodes: Collection[str], bundle: Bundle, broker: Broker, store: Engine, site: str, stop: Event
+) -> None:
+    """Keep a replayed site running with no more readings, so that people can act on it."""
+    with _connected(nodes, bundle, broker, store, site) as (gateway, _):
+        while not stop.is_set():
+            gateway.poll(0.1)
 
-    gateway: Gateway
-    uplinks: Collection[Uplink]
 
-    def once(self, timeout: float) -> None:
-        for uplink in self.uplinks:
-            uplink.poll(0)
-        self.gateway.poll(timeout)
+@contextmanager
+def _connected(
+    nodes: Collection[str], bundle: Bundle, broker: Broker, store: Engine, site: str
+) -> Generator[tuple[Gateway, Crowd]]:
+    broker = replace(broker, retain=False)
+    with (
+        closing(Gateway(broker, store, site, bundle, math.inf)) as gateway,
+        closing(Crowd(list(nodes), broker, site, bundle.id)) as crowd,
+    ):
+        _serve(gateway, crowd)
+        yield gateway, crowd
 
-    def until(self, done: Callable[[], bool], complaint: str) -> None:
-        began = monotonic()
-        while not done():
-            self.once(0.002)
-            if monotonic() - max(began, *(one.last_progress for one in self.uplinks)) > STALL:
-                raise OddmoteError(complaint)
+
+def _serve(gateway: Gateway, crowd: Crowd) -> None:
+    while not crowd.is_done():
+        gateway.poll(0.002)

@@ -38,6 +38,14 @@ def noise(node, times, rng):
     return Scores(node, ("a", "b"), records(score_record(2), times, *columns, *signals))
 
 
+def mutated(content, rng):
+    content = bytearray(content)
+    for _ in range(rng.integers(1, 4)):
+        at = rng.integers(len(content) + 1)
+        content[at : at + rng.choice([0, 1, 1, 1, 4])] = rng.bytes(rng.choice([0, 1, 1, 1, 4]))
+    return bytes(content)
+
+
 def troubled(healthy):
     """Twelve hours of the plant with a large offset, a dead channel and an absent node."""
     at = [healthy.start + hours * HOUR for hours in range(13)]
