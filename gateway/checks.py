@@ -130,6 +130,7 @@ class Checks:
 def _reading(part: Part, row: int, channel: str) -> float | None:
     readings, channels = part.reports.readings, part.reports.channels
     values = readings["values"][readings["row"] == row]
-    if not len(values) or not np.isfinite(value := values[-1, channels.index(channel)]):
+    if not len(values) or channel not in channels:
         return None
-    return float(value)
+    value = float(values[-1, channels.index(channel)])
+    return value if np.isfinite(value) else None

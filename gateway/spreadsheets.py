@@ -3,15 +3,17 @@
 import csv
 import io
 from collections.abc import Iterable
+from functools import partial
 from typing import TextIO
 
 import msgspec
 import numpy as np
+from sqlalchemy import func, select
 
 from ..core.arrays import Floats, Singles
 from ..core.times import iso
 from .results import Scores
-from .store import History
+from .store import History, schema
 from .store.feedback import Verdict
 
 
@@ -35,11 +37,12 @@ def write_scores(blocks: Iterable[Scores], out: TextIO) -> None:
 
 def write_readings(history: History, out: TextIO) -> None:
     """A long table that `train` and `backtest` read."""
-    names = list(
-        dict.fromkeys(name for _, batch in history.batches() for name in batch.reports.channels)
-    )
+    # A running gateway adds more meanwhile, perhaps with channels that the header would lack.
+    (last,) = history.rows(select(func.coalesce(func.max(schema.batches.c.id), 0)))
+    so_far = partial(history.batches, where=schema.batches.c.id <= last[0])
+    names = list(dict.fromkeys(name for _, batch in so_far() for name in batch.reports.channels))
     out.write(_line(["time", "node", *names]))
-    for node, batch in history.batches():
+    for node, batch in so_far():
         readings, cell = batch.reports.readings, _line([node])[:-1]
         own = dict(zip(batch.reports.channels, readings["values"].T, strict=True))
         columns = [

@@ -42,11 +42,16 @@ class History:
             yield from db.execution_options(yield_per=256).execute(query)
 
     def batches(
-        self, start: int = EARLIEST, stop: int = LATEST, node: str | None = None
+        self,
+        start: int = EARLIEST,
+        stop: int = LATEST,
+        node: str | None = None,
+        where: ColumnElement[bool] | None = None,
     ) -> Iterator[tuple[str, Batch]]:
         """The messages with any report from `start` up to `stop`, in the order of arrival."""
         table = schema.batches
         query = self._overlapping(table, start, stop, node)
+        query = query if where is None else query.where(where)
         if (start, stop) != (EARLIEST, LATEST):
             # A block's scale bounds how far past `stop` it can end, so the index can stop there.
             near = (

@@ -6,7 +6,7 @@ commit, and so cannot acknowledge. On SQLite the state folder's lock does the jo
 """
 
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 
 from sqlalchemy import BigInteger, Connection, Engine, cast, func, select
@@ -56,6 +56,9 @@ class Lease:
             raise
 
     def close(self) -> None:
+        if self._shared:  # the server would notice the closing only a moment later
+            with suppress(NotHeld), self.transaction() as db:
+                db.execute(select(func.pg_advisory_unlock_all()))
         self._db.close()
 
     def _set(self, **settings: str) -> None:
