@@ -7,11 +7,11 @@ from sqlalchemy import Boolean, Column, ColumnElement, exists
 from .database import upsert
 from .feedback import Verdict, verdicts
 from .history import History
-from .schema import _table, incidents  # pyright: ignore[reportPrivateUsage]
+from .schema import incidents, site_table
 
 _KNOWN = ""  # in place of an incident: the destination is not new
 
-deliveries = _table("deliveries", Column("closed", Boolean), key=("destination", "incident"))
+deliveries = site_table("deliveries", Column("closed", Boolean), key=("destination", "incident"))
 
 
 class Deliveries:

@@ -14,13 +14,13 @@ from ...core.messages import Incident, from_json
 from . import schema
 from .database import upsert
 from .history import History
-from .schema import _table, incidents  # pyright: ignore[reportPrivateUsage]
+from .schema import incidents, site_table
 
 KINDS = ("spike", "stuck", "drift", "offset", "noise", "missing", "offline", "out_of_range")
 MAX_NOTE = 2000  # characters
 WHOLE_SITE = ""  # no node has this name
 
-feedback = _table(
+feedback = site_table(
     "feedback",
     *(Column(name, Boolean) for name in ("acknowledged", "false", "accepted")),
     Column("kind", Text),
@@ -28,7 +28,7 @@ feedback = _table(
     key=("incident",),
 )
 
-mutes = _table("mutes", Column("until", BigInteger), key=("node",))  # by the gateway's clock
+mutes = site_table("mutes", Column("until", BigInteger), key=("node",))  # by the gateway's clock
 
 
 class Verdict(Struct, frozen=True):

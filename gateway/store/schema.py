@@ -24,7 +24,7 @@ ROLLUP_WIDTH = 10 * MINUTE
 metadata = MetaData()
 
 
-def _table(name: str, *columns: Any, key: tuple[str, ...] | None = None) -> Table:
+def site_table(name: str, *columns: Any, key: tuple[str, ...] | None = None) -> Table:
     """A table of one site's rows. Without a key, rows are numbered in the order of writing."""
     site = Column("site", Text, primary_key=key is not None, nullable=False)
     if key is None:
@@ -42,14 +42,16 @@ def _block() -> list[Column[Any]]:
 
 
 def _score_table(name: str, *columns: Any) -> Table:
-    table = _table(name, *_block(), *columns, Column("signals", JSON), Column("rows", LargeBinary))
+    table = site_table(
+        name, *_block(), *columns, Column("signals", JSON), Column("rows", LargeBinary)
+    )
     Index(f"{name}_by_node", table.c.site, table.c.node, table.c.last_time)
     return table
 
 
 version = Table("version", metadata, Column("format", Integer, primary_key=True))
 
-sites = _table(
+sites = site_table(
     "sites",
     Column("bundle", Text),  # the active one
     Column("given_bundle", Text),  # the last one named on the command line
@@ -63,7 +65,7 @@ sites = _table(
 )
 
 # What the site remembered once it had taken in every row up to these ids.
-checkpoints = _table(
+checkpoints = site_table(
     "checkpoints",
     *(Column(name, BigInteger) for name in ("batches", "scores", "states")),
     Column("closed", BigInteger),  # the time up to which it had scored
@@ -72,15 +74,15 @@ checkpoints = _table(
     key=(),
 )
 
-bundles = _table("bundles", Column("content", LargeBinary), key=("id",))
+bundles = site_table("bundles", Column("content", LargeBinary), key=("id",))
 
 # How far each run of each node is stored. A report numbered below `end` is a repeat.
-streams = _table(
+streams = site_table(
     "streams", Column("end", BigInteger), Column("arrived", BigInteger), key=("node", "boot")
 )
 
 # Reports as they came, a message a row.
-batches = _table(
+batches = site_table(
     "batches",
     *_block(),
     Column("learning", Boolean),  # from a node with no model: a recording for the first training
@@ -92,18 +94,18 @@ Index("batches_by_time", batches.c.site, batches.c.scale, batches.c.last_time)
 Index("batches_by_age", batches.c.site, batches.c.learning, batches.c.id)
 
 # The times of stored reports that came late, and are still to be scored.
-backlog = _table("backlog", *_block(), Column("times", LargeBinary))
+backlog = site_table("backlog", *_block(), Column("times", LargeBinary))
 
 # Scores as they were written, a few seconds a block; then an hour a block; and the same thinned.
 scores = _score_table("scores", Column("late", Boolean))
 archive = _score_table("archive")
 rollups = _score_table("rollups")
 
-states = _table(
+states = site_table(
     "states", Column("arrived", BigInteger), Column("time", BigInteger), Column("name", Text)
 )
 
-incidents = _table(
+incidents = site_table(
     "incidents",
     Column("opened", BigInteger),
     Column("closed", BigInteger),
@@ -114,9 +116,9 @@ incidents = _table(
 Index("incidents_by_time", incidents.c.site, incidents.c.opened)
 
 # People's requests to take an incident for the new normal, until the gateway has done so.
-acceptances = _table("acceptances", key=("incident",))
+acceptances = site_table("acceptances", key=("incident",))
 
 # Nodes that people have said are gone for good, until they report again.
-forgotten = _table("forgotten", key=("node",))
+forgotten = site_table("forgotten", key=("node",))
 
-nodes = _table("nodes", Column("heard", BigInteger), Column("status", Text), key=("node",))
+nodes = site_table("nodes", Column("heard", BigInteger), Column("status", Text), key=("node",))
