@@ -9,6 +9,7 @@ import click
 
 from .config import config_option
 from .data_options import data_options
+from .gateway import http_option
 from .options import FOLDER, broker_options, bundle_option
 from .training import training_options
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
 
 _out = click.option("--out", type=FOLDER, required=True, help="Where to write the results.")
 _inject = click.option("--inject", is_flag=True, help="Replay again with faults of known truth.")
+_keep_running = click.option(
+    "--keep-running", is_flag=True, help="Serve the dashboard after the replay, until Ctrl-C."
+)
 
 
 def _speed(_context: click.Context, _option: click.Parameter, text: str) -> float:
@@ -35,21 +39,25 @@ def _speed(_context: click.Context, _option: click.Parameter, text: str) -> floa
 @click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
-    default=10,
+    show_default="10, or 120 with --keep-running",
     help="How long the replay takes.",
 )
 @click.option("--out", type=FOLDER, default="demo", help="Where to write the results.")
+@http_option
+@_keep_running
 @config_option
-def demo(seconds: float, out: Path) -> None:
+def demo(seconds: float | None, out: Path, http: str | None, keep_running: bool) -> None:
     """Generate a plant, train on it, and find its faults over MQTT."""
     from ..sim.commands import run_demo
     from ..sim.demo import story
+    from ..sim.live import Watching
     from ..training.commands import make_bundle
     from ..training.settings import Settings
 
+    watching, seconds = Watching.parse(http, keep_running), seconds or (120 if keep_running else 10)
     healthy, later, faults = story(seed=0)
     bundle = make_bundle(healthy, Settings(), out / "model.bundle")
-    run_demo(later, faults, bundle, out, seconds, seed=0)
+    run_demo(later, faults, bundle, out, seconds, seed=0, watching=watching)
 
 
 @click.command()
@@ -79,6 +87,8 @@ def backtest(
 @_out
 @_inject
 @click.option("--speed", default="max", callback=_speed, metavar="X|max", help="Times real time.")
+@http_option
+@_keep_running
 @broker_options(required=False)
 @training_options
 @data_options
@@ -89,19 +99,22 @@ def sim(
     out: Path,
     inject: bool,
     speed: float,
+    http: str | None,
+    keep_running: bool,
     broker: "Broker | None",
     settings: "Settings",
 ) -> None:
     """Replay a recording as a virtual network, over MQTT."""
     from ..sim.commands import run_sim
+    from ..sim.live import Watching
 
-    recording = data()
+    watching, recording = Watching.parse(http, keep_running), data()
     if bundle is None:
         from ..training.commands import make_bundle
 
         recording = recording.with_test_part()
         bundle = make_bundle(recording.training_part(), settings, out / "model.bundle")
-    run_sim(recording.test_part(), bundle, out, inject, settings.seed, broker, speed)
+    run_sim(recording.test_part(), bundle, out, inject, settings.seed, broker, speed, watching)
 
 
 COMMANDS = [demo, backtest, sim]

@@ -1,27 +1,20 @@
 """What `backtest`, `sim` and `demo` do."""
 
-import logging
-import secrets
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ..core.bundle import Bundle
 from ..core.link import Broker
 from ..core.times import SECOND
-from ..gateway.results import Results
-from ..gateway.store import open_store
 from ..training.data import Recording
 from ..training.faults import Fault
 from ..training.progress import progress_bars
 from ..training.replay import conform
 from .backtest import backtest
-from .broker import embedded_broker
 from .console import show
 from .demo import healthy_plant
-from .network import simulate
+from .live import Watching, over_mqtt
 from .report import Entry, contest, write_report
 from .runs import Player, Run, Trial, play, play_with_faults, write
 
@@ -54,16 +47,23 @@ def run_sim(
     seed: int,
     broker: Broker | None,
     speed: float,
+    watching: Watching,
 ) -> None:
-    with _over_mqtt(bundle, broker, speed) as player:
+    with over_mqtt(bundle, broker, speed, watching) as player:
         _finish(_try(player, conform(recording, bundle.manifest), bundle, inject, seed), out)
 
 
 def run_demo(
-    recording: Recording, faults: list[Fault], bundle: Bundle, out: Path, seconds: float, seed: int
+    recording: Recording,
+    faults: list[Fault],
+    bundle: Bundle,
+    out: Path,
+    seconds: float,
+    seed: int,
+    watching: Watching,
 ) -> None:
     speed = (recording.stop - recording.start) / SECOND / seconds
-    with _over_mqtt(bundle, None, speed) as player:
+    with over_mqtt(bundle, None, speed, watching) as player:
         with progress_bars():
             run = play(player, "demo", recording, bundle, faults)
             # The same days with nothing wrong, on which the baselines' thresholds are set.
@@ -74,23 +74,6 @@ def run_demo(
 
 def _offline(bundle: Bundle) -> Player:
     return lambda recording, _name: (backtest(recording, bundle), None)
-
-
-@contextmanager
-def _over_mqtt(bundle: Bundle, broker: Broker | None, speed: float) -> Generator[Player]:
-    logging.getLogger("oddmote.gateway").setLevel(logging.WARNING)  # the summary says it all
-    with ExitStack() as stack:
-        # On a broker that others use, a simulation must not be mistaken for one of their sites.
-        suffix = f"-{secrets.token_hex(3)}" if broker else ""
-        address = broker or stack.enter_context(embedded_broker())
-        store = open_store(Path(stack.enter_context(TemporaryDirectory())), create=True)
-        stack.callback(store.dispose)
-
-        def player(recording: Recording, name: str) -> tuple[Results, int]:
-            traffic = simulate(recording, bundle, address, store, name + suffix, speed)
-            return traffic.results, traffic.payload_bytes
-
-        yield player
 
 
 def _try(
