@@ -97,7 +97,7 @@ class Outbox:
                 if not oldest:
                     return
                 self._spool.remove(row, lost=True)
-                self.notices.add("damage", f"dropped a damaged part of the outbox: {error}")
+                self.notices.add("damage", f"dropped reports that no gateway would take: {error}")
 
 
 def _messages(batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -17,6 +17,7 @@ def deploy(fleet: Fleet, bundle: Bundle, nodes: Sequence[str]) -> None:
     if fleet.is_off(None):
         raise OddmoteError("no gateway of this site is online: start it, or check --site")
     before = {member: fleet.order(member) for member in contents}
+    previous = {member: _way_back(fleet, member, bundle.id) for member in contents}
     releases = {member: fleet.upload(member, bundle.id, contents[member]) for member in contents}
 
     fleet.give({member: replace(before[member], stage=releases[member]) for member in contents})
@@ -31,27 +32,36 @@ def deploy(fleet: Fleet, bundle: Bundle, nodes: Sequence[str]) -> None:
     print(f"Staged {bundle.id} on the gateway and {staged} of {len(chosen)} nodes.", flush=True)
 
     switched = fleet.order(None).issued
-    orders: dict[Member, Order] = {}
-    for member in chosen if nodes else contents:
-        old, holding = before[member], fleet.holding(member)
-        was = Release(holding.running if holding else "")
-        if old.run and not (holding and old.run.bundle in holding.refusals):
-            was = old.run
-        previous = old.previous if was.bundle == bundle.id else was
-        orders[member] = Order(run=releases[member], previous=previous, switched=switched)
+    orders: dict[Member, Order] = {
+        member: Order(run=releases[member], previous=previous[member], switched=switched)
+        for member in (chosen if nodes else contents)
+    }
     _switch(fleet, orders)
+
+
+def _way_back(fleet: Fleet, member: Member, bundle: str) -> Release | None:
+    """What it runs, or is on its way to running, other than this bundle."""
+    order, holding = fleet.order(member), fleet.holding(member)
+    current = order.run
+    if not current or (holding and current.bundle in holding.refusals):
+        current = Release(holding.running if holding else "")
+    return order.previous if current.bundle == bundle else current
 
 
 def roll_back(fleet: Fleet, nodes: Sequence[str]) -> None:
     """Undo the last deployment, or that of these nodes. Doing so twice undoes the rollback."""
     orders = {member: fleet.order(member) for member in nodes or fleet.members}
     last = max(order.switched for order in orders.values())
-    chosen = {member: o for member, o in orders.items() if nodes or o.switched == last}
-    undone = {m: replace(o, run=o.previous, previous=o.run, stage=None) for m, o in chosen.items()}
-    if lacking := [member for member, order in undone.items() if not order.run]:
-        if nodes or len(lacking) == len(undone):
-            raise InputError(f"there is no deployment to undo on {title(lacking[0])}")
-        undone = {member: order for member, order in undone.items() if order.run}
+    undone: dict[Member, Order] = {}
+    for member, order in orders.items():
+        if order.previous and (nodes or order.switched == last):
+            # One that has never been seen is best left to its own --bundle.
+            run = order.previous if fleet.holding(member) else None
+            undone[member] = replace(order, run=run, previous=order.run, stage=None)
+        elif nodes:
+            raise InputError(f"there is no deployment to undo on {member}")
+    if not undone:
+        raise InputError("there is no deployment to undo")
     _switch(fleet, undone)
 
 

@@ -28,6 +28,7 @@ class Fleet:
     def __init__(self, broker: Broker, site: str, nodes: Iterable[str], patience: float) -> None:
         self._topics = topics = Topics(site)
         self._named: list[Member] = [None, *nodes]
+        self._silent: set[Member] = set()  # waited for once, in vain
         # Some brokers send what they retain only to a subscription with no wildcard.
         wanted = [topics.member(member, leaf) for member in self._named for leaf in _LEAVES]
         self._visit = Visit(
@@ -58,7 +59,9 @@ class Fleet:
         return holding if holding and holding.answers == self.order(member).issued else None
 
     def is_off(self, member: Member) -> bool:
-        """Whether it has said goodbye, or has never been seen. A node that is cut off has not."""
+        """Whether it has said goodbye, has never been seen, or has left an order unanswered."""
+        if member in self._silent and not self.answer(member):
+            return True
         status = self._read(member, "status", GatewayStatus if member is None else NodeStatus)
         return status is None or status.state in ("stopped", "offline")
 
@@ -88,6 +91,7 @@ class Fleet:
                 "and that nobody else is deploying"
             )
         self._visit.wait(lambda: all(self.is_off(one) or self.obeyed(one) for one in orders))
+        self._silent = {member for member in orders if not self.answer(member)}
 
     def obeyed(self, member: Member) -> bool:
         """Whether it has done what it is asked now, or has refused."""
