@@ -39,7 +39,8 @@ function figure({ start, stop, panels, bands }) {
     const yref = `y${suffix}`;
     const top = 1 - (index * PANEL + GAP) / height;
     const bottom = (panels.length - 1 - index) / panels.length;
-    layout[`yaxis${suffix}`] = { ...grid, domain: [bottom, top], fixedrange: true, nticks: 4 };
+    layout[`yaxis${suffix}`] = { ...grid, domain: [bottom, top], fixedrange: true, nticks: 5 };
+    if (threshold !== null) layout[`yaxis${suffix}`].autorangeoptions = { include: 1.15 * threshold };
     layout.annotations.push({
       text: asText(title),
       font: { color: colour("ink"), size: 13 },
