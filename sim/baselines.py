@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.arrays import Floats
+from ..core.manifest import LARGEST
 from ..core.messages import Incident
 from ..core.times import nearest_tick, to_datetime
 from ..gateway.incidents import HOLD
@@ -30,13 +31,14 @@ Detector = Callable[[Recording], NodeScores]
 
 def rolling_z_score(reference: Recording, window: int = WINDOW) -> Detector:
     """How far a node's worst channel is from its own recent readings, in their deviations."""
-    steps = {node: _resolution(track.values) for node, track in reference.tracks.items()}
+    steps = {node: _resolution(_readings(track)) for node, track in reference.tracks.items()}
 
     def score(node: str, track: Track) -> Floats:
-        before = pd.DataFrame(track.values).shift().rolling(window, min_periods=window // 8)
+        values = _readings(track)
+        before = pd.DataFrame(values).shift().rolling(window, min_periods=window // 8)
         # Without a floor, one step of a quiet, rounded channel would set the threshold.
         deviation = np.maximum(before.std().to_numpy(), steps[node])
-        return np.fmax.reduce(np.abs(track.values - before.mean().to_numpy()) / deviation, axis=1)
+        return np.fmax.reduce(np.abs(values - before.mean().to_numpy()) / deviation, axis=1)
 
     return lambda recording: {node: score(node, track) for node, track in recording.tracks.items()}
 
@@ -124,6 +126,11 @@ def _openings(track: Track, scores: Floats, hold: int) -> tuple[Floats, Floats]:
     return lows[scores > lows], scores[scores > lows]
 
 
+def _readings(track: Track) -> Floats:
+    """Within bounds, so that one absurd reading is an alarm and spoils no later sum."""
+    return track.values.clip(-LARGEST, LARGEST)
+
+
 def _resolution(values: Floats) -> Floats:
     """The smallest step that each column takes, or nearly zero if it takes none."""
     steps = np.abs(np.diff(values, axis=0))
@@ -138,7 +145,8 @@ def _side_by_side(recording: Recording, channel: str) -> pd.DataFrame:
     index = np.sort(pd.unique(np.concatenate(ticks)))
     table = np.full((len(index), len(tracks)), np.nan, order="F")
     for column, (own, track) in enumerate(zip(ticks, tracks.values(), strict=True)):
-        table[np.searchsorted(index, own), column] = track.values[:, track.channels.index(channel)]
+        place = track.channels.index(channel)
+        table[np.searchsorted(index, own), column] = _readings(track)[:, place]
     return pd.DataFrame(table, index, list(tracks))
 
 

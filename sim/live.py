@@ -51,7 +51,7 @@ def over_mqtt(
         stack.callback(store.dispose)
         url = watching.http and stack.enter_context(dashboard(store, watching.http))
         if url:
-            hint = "" if watching.keep_running else " (until the end, without --keep-running)"
+            hint = "" if watching.keep_running else " (--keep-running would keep it up)"
             print(f"Dashboard: {url}{hint}", flush=True)
         played: list[Callable[[Event], None]] = []
 
