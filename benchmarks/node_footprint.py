@@ -15,8 +15,12 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
+from zipfile import ZipFile
+
+from msgspec.structs import replace
 
 from oddmote.core.bundle import Bundle
+from oddmote.core.times import SECOND
 from oddmote.gateway.service import Gateway
 from oddmote.gateway.store import open_store
 from oddmote.sim.broker import embedded_broker
@@ -33,12 +37,20 @@ def counters(pid: int) -> tuple[float, int, int]:
     return cpu / 1e9, int(fields["write_bytes"]), int(fields["VmHWM"])
 
 
+def at_one_hertz(path: Path) -> Bundle:
+    manifest = Bundle.load(path).manifest
+    with ZipFile(path) as archive:
+        files = {name: archive.read(name) for name in manifest.checksums}
+    return Bundle(replace(manifest, period=SECOND), files)
+
+
 def write_config(folder: Path, bundle: Bundle) -> Path:
     device, spec = folder / "class/hwmon/hwmon0", bundle.manifest.nodes[0]
     device.mkdir(parents=True)
     (device / "name").write_text("bench")
-    lines = [f"id = {json.dumps(spec.name)}", "state = 'node'", "period = '1s'", "[[source]]"]
-    lines += ["type = 'hwmon'", "device = 'bench'", f"sysfs = '{folder}'"]
+    lines = [f"id = {json.dumps(spec.name)}", "state = 'node'", "period = '1s'", "bundle = 'model'"]
+    bundle.save(folder / "model")
+    lines += ["[[source]]", "type = 'hwmon'", "device = 'bench'", f"sysfs = '{folder}'"]
     for i, channel in enumerate(spec.channels):
         (device / f"x{i}_input").write_text(str(channel.typical))
         lines.append(f"channels.{json.dumps(channel.name)}.from = 'x{i}'")
@@ -51,10 +63,10 @@ def main() -> None:
     parser.add_argument("bundle", type=Path)
     parser.add_argument("--seconds", type=float, default=620)
     args = parser.parse_args()
-    bundle = Bundle.load(args.bundle)
+    bundle = at_one_hertz(args.bundle)
     with TemporaryDirectory() as name, embedded_broker() as broker:
         command = [sys.executable, "-P", "-m", "oddmote.cli", "node", "--broker", str(broker)]
-        command += ["--config", write_config(Path(name), bundle), "--bundle", args.bundle]
+        command += ["--config", write_config(Path(name), bundle)]
         store = open_store(Path(name, "gateway"), create=True)
         gateway = Gateway(broker, store, "default", bundle)
         with closing(gateway), subprocess.Popen(command) as node:

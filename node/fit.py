@@ -7,21 +7,32 @@ import numpy as np
 from ..core.bundle import Bundle
 from ..core.errors import InputError
 from ..core.manifest import Channel
+from ..core.times import spoken
 from .detector import Detector
+from .sampler import pace
+from .settings import Settings
+from .sources import sets_the_pace
 
 
-def check_fit(bundle: Bundle, node: str, channels: Sequence[Channel], *, raw: bool) -> None:
+def check_fit(bundle: Bundle, settings: Settings, channels: Sequence[Channel]) -> None:
     """Raise an InputError unless it runs, and on these channels, if any are known yet."""
     try:
-        detector = Detector(bundle, node)
+        detector = Detector(bundle, settings.name)
         wanted = detector.spec.channels
         detector.run(np.tile([channel.typical for channel in wanted], (detector.frame, 1)))
     except InputError:
         raise
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise InputError(f"the bundle's model does not run: {error}") from error
-    if detector.spec.raw and not raw:
+    if detector.spec.raw and not settings.raw:
         raise InputError("the bundle needs readings, but the node has raw = false: train --no-raw")
+    # A slower node merely skips ticks, but a faster one's readings would crowd into them.
+    sources, trained = settings.sources, bundle.manifest.period
+    if not sets_the_pace(sources) and (period := pace(sources, settings.period)) < 0.75 * trained:
+        raise InputError(
+            f"the bundle was trained on a reading every {spoken(trained)}, but the node makes one "
+            f"every {spoken(period)}: set its `period`"
+        )
     units = {channel.name: channel.unit for channel in channels}
     if units and (lacking := [channel.name for channel in wanted if channel.name not in units]):
         raise InputError(f"the bundle wants {listed(lacking)}; the node has {listed(list(units))}")

@@ -1,7 +1,4 @@
-"""The threads that turn sources into readings. Each source has its own, so none can block another.
-
-Standard input, as the only source, sets the pace itself: each of its lines is a reading.
-"""
+"""The threads that turn sources into readings. Each source has its own, and blocks no other."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +10,7 @@ from ..core.errors import InputError
 from ..core.times import SECOND
 from .clock import wall_clock
 from .sampler import Sampler
+from .sources import sets_the_pace
 from .sources.jsonlines import Reading, parse_line
 from .sources.source import Source
 from .sources.streams import Stdin
@@ -34,8 +32,7 @@ class Intake:
         self._skipped, self._last_skipped = 0, ""
         self._closed = Event()
         self._wake: Callable[[], None] = lambda: None
-        lone = sources[0] if len(sources) == 1 else None
-        self.stdin = lone if isinstance(lone, Stdin) and lone.format == "json" else None
+        self.stdin = sets_the_pace(sources)
 
     def start(self, wake: Callable[[], None]) -> None:
         """`wake` is called, from another thread, when there is something to take."""

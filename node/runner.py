@@ -28,7 +28,8 @@ class Runner:
     """It is the node's `Host` in a rollout."""
 
     def __init__(self, settings: Settings, declared: Sequence[Channel], notices: Notices) -> None:
-        self._node, self._raw, self._notices = settings.name, settings.raw, notices
+        self._settings, self._notices = settings, notices
+        self._node, self._raw = settings.name, settings.raw
         self._declared = {channel.name: channel for channel in declared}
         self._channels = dict(self._declared)  # and those met on standard input
         self._shelf = Shelf(settings.state, self._node)
@@ -66,7 +67,7 @@ class Runner:
 
     def stage(self, bundle: str, content: bytes) -> None:
         part = Bundle.from_bytes(content, self._node, expected=bundle)
-        check_fit(part, self._node, list(self._channels.values()), raw=self._raw)
+        check_fit(part, self._settings, list(self._channels.values()))
         self._shelf.keep(part)
 
     def switch(self, bundle: str) -> None:
@@ -77,7 +78,7 @@ class Runner:
     def _first_bundle(self, given: Bundle | None) -> Bundle | None:
         new = given if given and self._shelf.is_new(given) else None
         if new:
-            check_fit(new, self._node, list(self._declared.values()), raw=self._raw)
+            check_fit(new, self._settings, list(self._declared.values()))
         try:
             if new:
                 self._shelf.keep(new)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,11 @@ log = logging.getLogger(__name__)
 
 HOLD = 3  # of its own periods for which a channel's last value stands
 RECENT = 100  # reads over which an error rate is taken
+
+
+def pace(sources: Sequence[Source], period: int | None) -> int:
+    """With no period of its own, a node takes that of its fastest source."""
+    return period or min(source.every(None) for source in sources)
 
 
 @dataclass
@@ -31,8 +37,7 @@ class _Slot:
 
 class Sampler:
     def __init__(self, sources: Sequence[Source], period: int | None, now: float) -> None:
-        """With no period of its own, the node takes that of its fastest source."""
-        self.period = period or min(source.every(None) for source in sources)
+        self.period = pace(sources, period)
         self._slots = {
             name: _Slot(tap, source.every(period) / SECOND, now)
             for source in sources
@@ -43,7 +48,7 @@ class Sampler:
         for name, outcome in sample.items():
             slot = self._slots[name]
             if isinstance(outcome, Exception):
-                self._fail(name, str(outcome) or repr(outcome))
+                self._fail(name, re.sub(r"\[Errno \d+\] ", "", str(outcome)) or repr(outcome))
                 continue
             value, jump = slot.tap.scaled(outcome), slot.tap.jump or math.inf
             if abs(value - slot.value) > jump and not abs(value - slot.doubted) <= jump:

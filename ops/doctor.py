@@ -10,6 +10,8 @@ from pathlib import Path
 from time import monotonic, sleep
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from ..core.errors import InputError, OddmoteError
 from ..core.messages import GatewayStatus, from_json
 from ..core.times import DAY, SECOND, to_datetime
@@ -31,7 +33,8 @@ class Finding(NamedTuple):
 
 def run_doctor(settings: Settings, seconds: float) -> None:
     logging.getLogger("oddmote").setLevel(logging.ERROR)  # the findings say the same
-    intake = Intake(settings.sources, settings.period)
+    # Read often, so that a sensor which fails now and then gets another chance.
+    intake = Intake([replace(source, period="2s") for source in settings.sources], None)
     checks = (
         _sensors(intake, seconds),
         _broker(settings, seconds),
@@ -54,9 +57,10 @@ def _sensors(intake: Intake, seconds: float) -> Iterator[Finding]:
         return
     intake.start(lambda: None)
     deadline, sampler = monotonic() + seconds, intake.sampler
-    while monotonic() < deadline and any(map(math.isnan, sampler.values(monotonic()).values())):
-        sleep(0.05)
     values = sampler.values(monotonic())
+    while monotonic() < deadline and any(map(math.isnan, values.values())):
+        sleep(0.05)
+        values |= {name: v for name, v in sampler.values(monotonic()).items() if not math.isnan(v)}
     intake.close()
     for name, unit, low, high in ((c.name, c.unit, c.low, c.high) for c in intake.declared):
         reading = f"{values[name]:g} {unit}".rstrip()
@@ -122,7 +126,7 @@ def _model(settings: Settings, intake: Intake) -> Iterator[Finding]:
         if bundle is None:
             yield Finding("note", "model", "none yet: the node is learning until you deploy one")
             return
-        check_fit(bundle, settings.name, intake.declared, raw=settings.raw)
+        check_fit(bundle, settings, intake.declared)
         yield Finding("ok", "model", f"bundle {bundle.id} runs on this node")
     except (InputError, OSError) as error:
         yield Finding("FIX", "model", str(error))

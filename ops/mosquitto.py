@@ -52,6 +52,7 @@ pattern read {root}/nodes/%u/ack
 pattern read {root}/nodes/%u/refill
 pattern read {root}/nodes/%u/order
 pattern read {root}/nodes/%u/model/#
+# Mosquitto warns that this has no %u, but only a pattern applies to every user.
 pattern read {root}/gateway/status
 
 user {GATEWAY}

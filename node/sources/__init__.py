@@ -44,6 +44,12 @@ def parse_sources(tables: Sequence[str | Mapping[str, Any]]) -> list[Source]:
     return sources
 
 
+def sets_the_pace(sources: Sequence[Source]) -> Stdin | None:
+    """JSON lines on standard input, if they are the only source: each line is then a reading."""
+    lone = sources[0] if len(sources) == 1 else None
+    return lone if isinstance(lone, Stdin) and lone.format == "json" else None
+
+
 def _parse(table: Mapping[str, Any]) -> Source:
     if (kind := _KINDS.get(name := str(table.get("type", "")))) is None:
         raise InputError(f"there is no type {name!r}. {suggestion(name, _KINDS)}")

@@ -142,6 +142,9 @@ class OneWire(Source, frozen=True, kw_only=True, tag="w1"):
             try:
                 last = _temperature(file.read_bytes(), last)
                 yield dict.fromkeys(self.channels, last)
+            except FileNotFoundError:
+                advice = "check the id, the wiring, and that 1-Wire is turned on"
+                yield self.failure(InputError(f"there is no {file.parent}; {advice}"))
             except (OSError, InputError) as error:
                 yield self.failure(error)
 

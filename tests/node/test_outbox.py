@@ -69,6 +69,15 @@ def test_reports_that_are_acknowledged_in_time_never_touch_the_disk(path):
     assert {file: file.read_bytes() for file in path.parent.iterdir()} == before
 
 
+def test_a_kill_at_any_second_costs_at_most_five(path, tmp_path_factory):
+    outbox = Outbox(path)
+    for second in range(12):
+        fill(outbox, second, second + 1, step=1)
+        left = shutil.copytree(path.parent, tmp_path_factory.mktemp("killed") / "state")
+        with closing(Outbox(left / path.name)) as restarted:
+            assert len(outbox) - len(restarted) < 5
+
+
 def test_past_its_limit_the_oldest_go_and_the_count_survives(path):
     with closing(Outbox(path, limit=20_000)) as outbox:
         fill(outbox, 0, 4000, step=40)

@@ -84,7 +84,7 @@ def test_the_alarm_command_needs_no_gateway(options, processes, bundle_path, pla
     assert out.read_text() == f"room-1 unusual {moment}Z\n"
 
 
-def test_refill_reaches_the_guard(options, processes, bundle_path, plant, listener):
+def test_refill_reaches_the_guard(options, processes, bundle_path, listener):
     node = start_node(processes, *options, "--bundle", bundle_path)
     wait_for(lambda: listener.json("room-1/status"), "the node")
     listener.client.publish("oddmote/v1/default/nodes/room-1/refill", "{}")

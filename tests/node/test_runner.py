@@ -15,6 +15,7 @@ from oddmote.node.agent import LearningAgent, ScoringAgent
 from oddmote.node.notices import Notices
 from oddmote.node.runner import Runner
 from oddmote.node.settings import Settings
+from oddmote.node.sources import parse_sources
 from oddmote.node.sources.jsonlines import Reading
 from sites import variant
 
@@ -23,8 +24,9 @@ NODE = "room-1"
 
 @pytest.fixture
 def start(tmp_path):
-    def start(bundle, declared=(), raw=True, notices=None):
-        settings = Settings(NODE, None, tmp_path, "default", bundle, [], None, raw, (), 1)
+    def start(bundle, declared=(), raw=True, notices=None, source="stdin"):
+        sources = parse_sources([source])
+        settings = Settings(NODE, None, tmp_path, "default", bundle, sources, None, raw, (), 1)
         return Runner(settings, declared, Notices() if notices is None else notices)
 
     return start
@@ -155,6 +157,13 @@ def test_a_bundle_for_other_sensors_is_refused(start, bundle, declared, message)
     with pytest.raises(InputError, match=message):
         runner.stage(bundle.id, bundle.to_bytes())
     assert not runner.holds(bundle.id)
+
+
+def test_a_node_may_be_slower_than_its_bundle_but_not_faster(start, bundle):
+    source = {"type": "w1", "device": "x", "channels": {"temperature": {}}}
+    with pytest.raises(InputError, match="every 60 s, but the node makes one every 10 s"):
+        start(bundle, source=source)
+    assert start(bundle, source=source | {"period": "5min"}).running == bundle.id
 
 
 def test_the_same_option_does_not_undo_a_deployment_and_old_bundles_go(start, bundle, tmp_path):

@@ -14,6 +14,7 @@ from oddmote.core.errors import InputError, OddmoteError
 from oddmote.core.rollout import Order
 from oddmote.ops.deploy import deploy, roll_back, show
 from oddmote.ops.fleet import Fleet
+from oddmote.training.data import load
 from sites import feed, running_gateway, start_node, stored_times, variant
 
 MEMBERS = (None, "room-1", "room-2")
@@ -74,6 +75,19 @@ def test_one_node_then_all_with_one_offline_then_back(site, bundle, bundle_path,
     assert site.history.overview().bundle == old
     roll_back(fleet, ["room-2"])
     assert site.running() == [old, old, new.id]
+
+
+def test_a_new_node_is_recorded_beside_those_with_a_model(site, bundle, plant, tmp_path):
+    track = plant[1].tracks["room-1"].take(slice(30))
+    for node in (site.nodes["room-1"], site.start("garage")):
+        feed(node, json_lines(track))
+    for name in ("room-1", "garage"):
+        wait_for(lambda: stored_times(site.history, name) == track.times.tolist(), name)  # noqa: B023
+    deploy(site.fleet, variant(bundle), [])
+    site.until(lambda: site.fleet.holding("garage"))
+    assert site.fleet.holding("garage").running == ""
+    recording = load([tmp_path / "gateway"])
+    np.testing.assert_allclose(recording.tracks["garage"].values, track.values)
 
 
 def test_a_bundle_that_anyone_refuses_is_run_by_nobody(site, bundle, plant, capsys):

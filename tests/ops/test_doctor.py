@@ -5,7 +5,13 @@ from sites import SecureSite, running_gateway
 
 
 def sensor(name, *run, settings=""):
-    return f'[[source]]\ntype = "command"\nrun = {list(run)}\nchannels.{name} = {{ {settings} }}\n'
+    return f"""
+        [[source]]
+        type = "command"
+        run = {list(run)}
+        period = 60
+        channels.{name} = {{ {settings} }}
+    """
 
 
 def test_a_healthy_node(mosquitto, bundle_path, tmp_path):
