@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Bools, Floats
 from .series import Series
-from .views import Views
+from .symptoms import Role
 
 CALM = 8  # ticks back near the baseline that clear a suspect
 LOST = 1000  # ticks without a value that clear it too: the checks speak for it by then
@@ -18,10 +18,12 @@ class Suspect:
     signal: int
     series: int  # the one on which its recovery is judged
     view: int
-    shared: bool  # nothing singles it out: its neighbours moved too, or only a node's score did
-    peak: float = 0.0
+    role: Role
+    rose: bool
+    peak: float
+    cause: int = 0
     age: int = 0
-    calm: int = 0
+    calm: float = 0.0
     lost: int = 0
 
     @property
@@ -34,10 +36,12 @@ class Suspect:
         self.lost = self.lost + 1 if distance is None else 0
         if distance is not None:
             self.peak = max(self.peak, distance)
-            self.calm = self.calm + 1 if distance < max(self.peak / 3, wander) else 0
+            # Most of the way back counts too, but slowly, as it may still be on its way.
+            gain = 1 if distance < wander else min(1, 2 * CALM / self.age)
+            self.calm = self.calm + gain if distance < max(self.peak / 3, wander) else 0
 
 
-def blame(strain: Floats, views: Views, series: Series, suspected: Bools) -> Suspect:
+def blame(strain: Floats, departures: Floats, series: Series, suspected: Bools) -> Suspect:
     """Explain the highest of these strains, (views, series).
 
     One bad signal strains its neighbours' surprises as well. For jointly normal signals, the
@@ -56,9 +60,12 @@ def blame(strain: Floats, views: Views, series: Series, suspected: Bools) -> Sus
     rivals = layout.leans_on[node][layout.owner] & (surprise > INVOLVED) & relative
     signal = int(np.where(own | rivals, surprise**2 + level**2, -1).argmax())
 
-    surprised, moved = (abs(views.departure(view, i)) for i in (signal, layout.signals + signal))
-    singled_out = bool(not own[signal] or (surprise[signal] > INVOLVED and surprised > moved / 2))
-    rough = series.roughness.start <= column < series.roughness.stop
-    judged_on = signal if singled_out else column
-    peak = abs(views.departure(view, judged_on))
-    return Suspect(signal, judged_on, view, shared=not singled_out and not rough, peak=peak)
+    surprised, moved = np.abs(departures[view, [signal, layout.signals + signal]]).tolist()
+    stands_out = not own[signal] or (surprise[signal] > INVOLVED and surprised > moved / 2)
+    judged_on = signal if stands_out else column
+    if stands_out:
+        role = "alone" if moved > surprised / 2 else "bystander"
+    else:
+        role = "alone" if series.roughness.start <= column < series.roughness.stop else "company"
+    departure = float(departures[view, judged_on])
+    return Suspect(signal, judged_on, view, role, rose=departure > 0, peak=abs(departure))

@@ -59,7 +59,13 @@ class Diagnostician:
             evidence = self._evidence(
                 suspect, moment, max(EARLIEST, moment.time - ticks_ago * self._tick)
             )
-            yield Onset(moment.time, self._key(suspect.signal), evidence, shared=suspect.shared)
+            yield Onset(
+                moment.time,
+                self._key(suspect.signal),
+                evidence,
+                role=suspect.role,
+                cause=f"{self._id} {suspect.cause}",
+            )
             notes.looks += [
                 Look(now + delay, suspect.signal, ticks_ago > HISTORY) for delay in LOOKS
             ]
@@ -87,7 +93,7 @@ class Diagnostician:
         if suspect.series >= self._watch.series.level.stop:
             return min(span, HISTORY) - 1
         usual = views.baseline.mean[suspect.view, suspect.series]
-        departure = views.departure(suspect.view, suspect.series)
+        departure = self._watch.departures[suspect.view, suspect.series] or 1.0
 
         def steps_ago(line: Floats) -> int:
             near = (hold(line.T, np.array([usual]))[:, 0] - usual) / departure < 0.25
@@ -109,14 +115,14 @@ class Diagnostician:
         level = self._notes.trail.read([on_level])[0, -1]
         # Where the neighbours moved too, only its own past says what to expect.
         usual = self._watch.memory.views.baseline.mean[suspect.view, on_level]
-        expected = usual if suspect.shared else level - self._watch.excess[signal]
+        expected = usual if suspect.series == on_level else level - self._watch.excess[signal]
         values = (
             np.array([level, expected]) * self._predictor.scale[signal]
             + self._predictor.centre[signal]
         )
-        company = (
-            None if not spec.neighbours else "moved too" if suspect.series == on_level else "steady"
-        )
+        # Of the neighbours, a whole node's score says nothing.
+        told = spec.neighbours and suspect.series < self._watch.series.sphere.start
+        company = ("steady" if suspect.role == "alone" else "moved too") if told else None
         return Evidence(
             spec.name, channel.name, to_datetime(since), *_rounded(values), channel.unit, company
         )

@@ -7,12 +7,12 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from ..core.messages import Evidence, Incident
-from ..core.times import from_datetime, to_datetime
+from ..core.times import to_datetime
+from .causes import GATHER
 from .checks import OFFLINE
-from .symptoms import UNKNOWN, Diagnosis, Onset, Recovery, Symptom
+from .symptoms import UNKNOWN, Diagnosis, Onset, Recovery, Role, Symptom
 
 HOLD = 30  # ticks without a symptom before an incident closes, so that a fault may flicker
-GATHER = 10  # ticks within which other nodes' symptoms have the same cause
 MAX_EVIDENCE = 64  # channels listed in one incident
 
 
@@ -22,10 +22,11 @@ class Case:
 
     incident: Incident
     lead: str  # the symptom whose diagnosis names it
+    role: Role  # that symptom's
     grown: int  # when a node last joined it
-    shared: bool
     checked: bool  # a health check gave its kind, which no model overrules
     symptoms: dict[str, str] = field(default_factory=dict[str, str])  # those open, to their nodes
+    causes: set[str] = field(default_factory=set[str])
     quiet_since: int = 0
 
 
@@ -57,43 +58,40 @@ class Ledger:
             self._update(case, replace(case.incident, closed=closed))
         return self.run([], now)
 
-    def adopt(self, incident: Incident, until: int) -> None:
-        """Keep an incident whose symptoms are unknown open until then, for them to show again."""
-        opened, checked = from_datetime(incident.opened), incident.confidence is None
-        self._cases.append(
-            Case(incident, "", opened, False, checked, quiet_since=max(opened, until))
-        )
-
     def _onset(self, onset: Onset) -> None:
         node = onset.evidence.node
         case = self._case_for(onset) or self._open(onset)
-        if onset.key == case.lead and onset.time > case.grown and case.incident.kind != UNKNOWN:
-            case.lead = ""  # a fault that flickers keeps the name of its first appearance
-        case.symptoms[onset.key] = node
-        incident = _with_evidence(case.incident, onset.evidence)
-        if node not in incident.nodes:
+        incident = case.incident
+        case.causes |= {onset.cause} - {""}
+        if onset.role == "bystander" and (node not in incident.nodes or incident.scope == "event"):
+            return  # it only looks wrong beside the nodes that moved
+        if node not in incident.nodes and case.role == "bystander":
+            incident = replace(incident, nodes=(node,), channels=(), evidence=())
+            case.lead, case.role, case.symptoms = onset.key, onset.role, {}
+        elif node not in incident.nodes:
             incident = replace(incident, nodes=(*incident.nodes, node), scope="event")
-            case.grown, case.shared = onset.time, case.shared or onset.shared
-        if onset.kind != UNKNOWN and not case.checked and incident.scope == "sensor":
+            case.grown = onset.time
+        elif onset.key == case.lead and onset.time > case.grown and incident.kind != UNKNOWN:
+            case.lead = ""  # a fault that flickers keeps the name of its first appearance
+        if onset.kind != UNKNOWN and not case.checked:
             incident = replace(incident, kind=onset.kind, confidence=None, attention=None)
-            case.checked = True
-        self._update(case, incident)
+            case.checked, case.role = True, "alone"
+        case.symptoms[onset.key] = node
+        self._update(case, _with_evidence(incident, onset.evidence))
 
     def _case_for(self, onset: Onset) -> Case | None:
-        offline = onset.kind == OFFLINE
+        offline, node = onset.kind == OFFLINE, onset.evidence.node
         cases = [case for case in self._cases if (case.incident.kind == OFFLINE) == offline]
         for case in cases:
-            if onset.evidence.node in case.incident.nodes:
+            together = offline and onset.time - case.grown <= GATHER * self._tick
+            if together or onset.cause in case.causes:
                 return case
         for case in cases:
-            together = onset.time - case.grown <= GATHER * self._tick
-            if offline and together:
+            # An event takes in its own flickers, but not the faults that its nodes have besides.
+            again = onset.role != "alone" or onset.evidence.channel in case.incident.channels
+            event = case.incident.scope == "event" and not offline
+            if (again and onset.kind == UNKNOWN) if event else node in case.incident.nodes:
                 return case
-            # Two nodes that each stand out alone are two faults, however close in time.
-            if onset.kind == UNKNOWN and not case.checked:
-                spreading = onset.shared and case.incident.scope == "event"
-                if spreading or (together and (onset.shared or case.shared)):
-                    return case
         return None
 
     def _open(self, onset: Onset) -> Case:
@@ -102,10 +100,7 @@ class Ledger:
         digest = sha256(f"{onset.time} {node} {onset.kind}".encode()).hexdigest()
         name = f"{opened:%Y%m%dT%H%M%S}-{digest[:6]}"
         incident = Incident(name, opened, None, (node,), (), "sensor", onset.kind)
-        self._cases.append(
-            Case(incident, onset.key, onset.time, onset.shared, onset.kind != UNKNOWN)
-        )
-        self._changed[name] = incident
+        self._cases.append(Case(incident, onset.key, onset.role, onset.time, onset.kind != UNKNOWN))
         return self._cases[-1]
 
     def _diagnosis(self, diagnosis: Diagnosis) -> None:

@@ -50,6 +50,7 @@ class Layout:
             else tuple(f"code {i + 1}" for i in range(spec.code_size))
             for spec in self.specs
         ]
+        self.signal_names = [name for names in self.names for name in names]
 
     def channel(self, signal: int) -> Channel | None:
         node = self.owner[signal]

@@ -52,6 +52,10 @@ class Limits:
             peaks.current, peaks.ticks = np.zeros_like(peaks.current), 0
             self._set()
 
+    def note_crossing(self, view: int, series: int) -> None:
+        """A suspect's contrasts go unheeded, so its peak is its limit."""
+        self.peaks.current[view, series] = self.values[view, series]
+
     def _set(self) -> None:
         now = self._limits(self.peaks.mean, np.sqrt(self.peaks.variance))
         self.values = np.maximum(self.trained, now)

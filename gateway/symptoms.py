@@ -1,10 +1,15 @@
 """Symptoms: what the checks and the models tell the incident ledger."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from ..core.messages import Attention, Evidence
 
 UNKNOWN = "unknown"
+
+# Against its neighbours, a node moved alone, moved in company, or stood by while they moved.
+# Where only a node's whole score tells, it may have had company.
+Role = Literal["alone", "company", "bystander"]
 
 
 @dataclass(frozen=True)
@@ -13,7 +18,8 @@ class Onset:
     key: str  # the same in the later news of this symptom, and unique among those open
     evidence: Evidence
     kind: str = UNKNOWN  # given by a check; the models name theirs afterwards
-    shared: bool = False  # nothing singles this node out from its neighbours
+    role: Role = "alone"
+    cause: str = ""  # shared by a model's symptoms that belong together
 
 
 @dataclass(frozen=True)

@@ -48,20 +48,16 @@ class Views:
         self.baseline.age(elapsed)
         self.recent.add(values, seen)
 
-    def departure(self, view: int, series: int) -> float:
-        return float(self.recent.mean[view, series] - self.baseline.mean[view, series])
-
     def departures(self) -> Floats:
-        """(views, series), shrunk where a mean rests on few values and so is noisy."""
-        recent, baseline = self.recent, self.baseline
-        filled = np.minimum(recent.weight, baseline.weight / 4) / recent.spans
-        return (recent.mean - baseline.mean) * np.sqrt(filled)
+        return self.recent.mean - self.baseline.mean
 
-    def forget_recent(self, series: Bools) -> None:
-        self.recent.mean[:, series], self.recent.weight[:, series] = (
-            self.baseline.mean[:, series],
-            0,
-        )
+    def trust(self) -> Floats:
+        """Up to 1, and less where a mean rests on few values and so is noisy."""
+        return np.sqrt(np.minimum(self.recent.weight, self.baseline.weight / 4) / self.recent.spans)
+
+    def shift(self, views: slice, series: slice, amount: Floats) -> None:
+        self.recent.mean[views, series] += amount
+        self.baseline.mean[views, series] += amount
 
     def restart(self, series: Bools) -> None:
         self.recent.weight[:, series] = self.baseline.weight[:, series] = 0

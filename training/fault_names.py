@@ -30,6 +30,7 @@ KINDS = (*SIZES, UNKNOWN)
 CASES, STEPS = 3600, 800
 LASTS = 160  # ticks of a case after its fault begins; HISTORY healthy ones come before
 ODD_RESIDUAL = 4.0  # deviations, at which a node's own score would give a fault away
+NEAR_MISS = 0.6  # the strain from which a healthy stretch stands for a false alarm
 LESSON = 30  # cases that a fault named by a person counts for
 
 
@@ -47,12 +48,13 @@ def train_fault_gtn(
     # Where nothing is wrong, the watch would notice the strangest moment.
     healthy = kinds == KINDS.index(UNKNOWN)
     noticed = np.where(healthy, strain.argmax(axis=1), (strain > 1).argmax(axis=1))
-    kept = np.flatnonzero(healthy | (strain > 1).any(axis=1))
+    kept = np.flatnonzero(strain.max(axis=1) > np.where(healthy, NEAR_MISS, 1))
     examples = [
         (kinds[case], lines[case, :, end - HISTORY : end])
         for case in kept.tolist()
         for end in (HISTORY + noticed[case] + 1 + look for look in LOOKS)
     ]
+    examples += [(KINDS.index(UNKNOWN), case[:, :HISTORY]) for case in lines[:32]]  # sheer calm
     examples += [example for fault in named for example in _lessons(lens, fault)] * LESSON
     labels, histories = map(np.array, zip(*examples, strict=True))
     windows = torch.tensor(fault_windows(histories))
@@ -150,7 +152,7 @@ def _strain(bundle: Bundle, signals: Ints, lines: Floats) -> Floats:
     strain = np.empty_like(series)
     for tick, values in enumerate(series.T):
         views.advance(values, seen, 1)
-        strain[:, tick] = (np.abs(views.departures()) / limits).max(axis=0)
+        strain[:, tick] = (np.abs(views.departures()) * views.trust() / limits).max(axis=0)
         views.baseline.add(values, seen)
     coded = np.array([not spec.raw for spec in layout.specs])[layout.owner[signals]]
     odd = (residual - residual[:, :HISTORY].max(axis=1, keepdims=True)) / ODD_RESIDUAL

@@ -20,13 +20,17 @@ class Injected:
     def covers(self, incident) -> bool:
         return self.start <= from_datetime(incident.opened) < self.stop
 
+    def blamed_in(self, incident) -> bool:
+        """A sensor's node must be named first. An event has no first."""
+        return not set(self.nodes).isdisjoint(incident.nodes[: len(self.nodes)])
+
     def first_incident(self, incidents, untouched):
-        """The first that names one of its nodes first and opens during it, but not without it."""
+        """The first that blames it and opens during it, but not without it."""
         anyway = {(one.nodes[0], one.opened) for one in untouched}
         for one in sorted(incidents, key=lambda one: one.opened):
             if (
                 self.covers(one)
-                and one.nodes[0] in self.nodes
+                and self.blamed_in(one)
                 and (one.nodes[0], one.opened) not in anyway
             ):
                 return one
