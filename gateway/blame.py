@@ -52,6 +52,8 @@ def blame(strain: Floats, departures: Floats, series: Series, suspected: Bools) 
     view, column = divmod(int(strain.argmax()), series.count)
     surprise, level = strain[view, series.surprise], strain[view, series.level]
     node = series.node[column]
+    if view == 0 and series.roughness.start <= column < series.roughness.stop:
+        column -= layout.signals  # one large step, which lasts until its level is back
     if column >= series.sphere.start:
         own = (layout.owner == node) & ~suspected
     else:

@@ -46,7 +46,7 @@ class Diagnostician:
     def __init__(self, bundle: Bundle, notes: Notes, watch: Watch, predictor: Predictor) -> None:
         self._id, self._tick, self._name = bundle.id, bundle.manifest.tick, FaultNamer(bundle)
         self._notes, self._watch, self._predictor = notes, watch, predictor
-        self._layout = watch.series.layout
+        self._layout, self._views = watch.series.layout, bundle.manifest.watch.views
 
     def recoveries(self, cleared: list[Suspect], time: int) -> list[Symptom]:
         return [Recovery(time, self._key(suspect.signal)) for suspect in cleared]
@@ -89,20 +89,22 @@ class Diagnostician:
     def _began(self, suspect: Suspect) -> int:
         """How many ticks ago its surprise or its level was last near the baseline."""
         views, trail = self._watch.memory.views, self._notes.trail
-        span = int(views.recent.spans[suspect.view, 0])
+        view = self._views[suspect.view]
         if suspect.series >= self._watch.series.level.stop:
-            return min(span, HISTORY) - 1
+            return min(view.recent, HISTORY) - 1
         usual = views.baseline.mean[suspect.view, suspect.series]
         departure = self._watch.departures[suspect.view, suspect.series] or 1.0
 
-        def steps_ago(line: Floats) -> int:
-            near = (hold(line.T, np.array([usual]))[:, 0] - usual) / departure < 0.25
+        def ticks_ago(step: int) -> int:
+            line = hold(trail.read([suspect.series], coarse=step > 1).T, np.array([usual]))[:, 0]
+            # A view has forgotten whatever is much older than its baseline.
+            near = (line[-1 - 2 * view.baseline // step :] - usual) / departure < 0.25
             # Noise crosses the baseline now and then, so most steps before must have been near.
-            return max(0, HISTORY - 1 - int(np.append(0, np.where(near, 1, -1).cumsum()).argmax()))
+            began = int(np.append(0, np.where(near, 1, -1).cumsum()).argmax())
+            return step * max(0, len(near) - 1 - began)
 
-        if (ticks := steps_ago(trail.read([suspect.series]))) < 0.75 * HISTORY:
-            return ticks
-        return max(ticks, STRIDE * steps_ago(trail.read([suspect.series], coarse=True)))
+        recently = ticks_ago(1)
+        return recently if recently < 0.75 * HISTORY else max(recently, ticks_ago(STRIDE))
 
     def _evidence(self, suspect: Suspect, moment: Moment, since: int) -> Evidence:
         layout, signal = self._layout, suspect.signal

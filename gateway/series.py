@@ -36,12 +36,15 @@ class Series:
         starts = np.searchsorted(self.node[self._by_node], np.arange(self.layout.nodes))
         return np.maximum.reduceat(values[:, self._by_node], starts, axis=1)
 
+    def around(self, nodes: Bools) -> Bools:
+        """The series of these nodes, and of those that are predicted from them."""
+        return (nodes | self.layout.leans_on[:, nodes].any(axis=1))[self.node]
+
     def tainted_by(self, signals: Bools) -> Bools:
         """The series that say nothing new while these signals are known to be wrong."""
         nodes = np.zeros(self.layout.nodes, np.bool_)
         nodes[self.layout.owner[signals]] = True
-        around = nodes | self.layout.leans_on[:, nodes].any(axis=1)
-        return np.concatenate([signals, signals, signals, nodes, around])
+        return np.concatenate([signals, signals, signals, nodes, self.around(nodes)[self.network]])
 
     def blind_without(self, signals: Bools) -> Bools:
         """The series that rest mostly on these signals, and so cannot be told without them."""

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats
+from ..core.arrays import Bools, Floats, Ints
 from ..core.manifest import WatchSpec
 
 
@@ -59,5 +59,6 @@ class Views:
         self.recent.mean[views, series] += amount
         self.baseline.mean[views, series] += amount
 
-    def restart(self, series: Bools) -> None:
-        self.recent.weight[:, series] = self.baseline.weight[:, series] = 0
+    def restart(self, series: Bools | Ints, *, anchored: bool) -> None:
+        """Learn these series anew. `anchored`, the longest baseline stays where it is."""
+        self.recent.weight[:, series] = self.baseline.weight[: -1 if anchored else None, series] = 0

@@ -87,11 +87,10 @@ class Watch:
 
     def accept(self, nodes: Bools) -> list[Suspect]:
         """Take what these nodes do now for normal. Returns their suspects, which are cleared."""
-        layout = self.series.layout
-        cleared = [one for one in self.memory.suspects if nodes[layout.owner[one.signal]]]
-        self._release(cleared, afresh=True)
-        around = nodes | layout.leans_on[:, nodes].any(axis=1)
-        self.memory.views.restart(around[self.series.node] & ~self._tainted)
+        owner = self.series.layout.owner
+        cleared = [suspect for suspect in self.memory.suspects if nodes[owner[suspect.signal]]]
+        self._release(cleared)
+        self.memory.views.restart(self.series.around(nodes) & ~self._tainted, anchored=False)
         return cleared
 
     def _without_spill(self, values: Floats) -> Floats:
@@ -131,43 +130,48 @@ class Watch:
         return suspect
 
     def _clear(self, seen: Bools) -> list[Suspect]:
-        departures = self.memory.views.departures()
-        spans = self.memory.views.baseline.spans[:, 0]
-        for suspect in self.memory.suspects:
-            if suspect.series == suspect.signal and self._spill.murky[suspect.signal]:
-                suspect.series = self.series.level.start + suspect.signal
-            # A baseline that stands still grows stale, first as the longer views say and then
-            # like a random walk.
-            outlived = max(suspect.view, int(spans.searchsorted(suspect.age / 2))) + 1
-            wander = self.memory.peaks.mean[suspect.view : outlived, suspect.series].max()
-            wander *= math.sqrt(1 + STALE * suspect.age / self._spec.horizon)
-            signed = departures[suspect.view, suspect.series]
-            distance = max(signed, signed * self._downward[suspect.series])
-            suspect.follow(float(distance) if seen[suspect.series] else None, wander)
+        layout, departures = self.series.layout, self.memory.views.departures()
         cleared: list[Suspect] = []
         for cause in by_cause(self.memory.suspects):
-            event, back = is_event(cause, self.series.layout), recovered(cause, self.series.layout)
-            self._release(back, afresh=event)
+            event = is_event(cause, layout)
+            for suspect in cause:
+                on_surprise = suspect.series == suspect.signal
+                if self._spill.murky[suspect.signal] if on_surprise else event:
+                    suspect.series = self.series.level.start + suspect.signal
+                signed = departures[suspect.view, suspect.series]
+                distance = float(max(signed, signed * self._downward[suspect.series]))
+                suspect.follow(distance if seen[suspect.series] else None, self._wander(suspect))
+            back = recovered(cause, layout)
+            self._release(back)
             cleared += back
+            if back and event:  # the nodes' relations were upset, and are learned anew
+                nodes = np.isin(np.arange(layout.nodes), [layout.owner[s.signal] for s in back])
+                self.memory.views.restart(self.series.around(nodes) & ~self._tainted, anchored=True)
         return cleared
 
-    def _release(self, cleared: list[Suspect], *, afresh: bool) -> None:
-        """Let their series be heeded again. `afresh`, all that they touched is learned anew."""
+    def _wander(self, suspect: Suspect) -> float:
+        """How far a healthy series may have got while its baseline stood still: as far as in the
+        longer views, and from there on like a random walk."""
+        outlived = sum(2 * view.baseline < suspect.age for view in self._spec.views)
+        views = slice(suspect.view, max(suspect.view, outlived) + 1)
+        usual = self.memory.peaks.mean[views, suspect.series].max()
+        return usual * math.sqrt(1 + STALE * suspect.age / self._spec.horizon)
+
+    def _release(self, cleared: list[Suspect]) -> None:
         views, surprise = self.memory.views, self.series.surprise
-        anew, tainted = np.zeros_like(self._tainted), self._tainted
-        anew[surprise] = self._spill.touched if afresh else self._spill.murky
         for suspect in cleared:
             # The views up to its own have caught up with the present, so what is left of its
-            # error there is part of the normal. The recent means of the others still hold the fault.
-            gaps, settled, before = views.departures(), suspect.view + 1, self._tainted
+            # error there is now normal. The recent means of the others still hold the fault.
+            gaps, settled = views.departures(), suspect.view + 1
             left = self._spill.of(gaps[:settled, surprise] * (self._signals == suspect.signal))
+            tainted, murky = self._tainted, self._spill.murky
             self.memory.suspects.remove(suspect)
             self._note_suspects()
+            freed = tainted & ~self._tainted
             views.shift(slice(settled), surprise, -left)
-            views.baseline.mean[:settled] += gaps[:settled] * (before & ~self._tainted)
-            views.recent.mean[settled:] -= gaps[settled:] * (before & ~self._tainted)
-        if cleared:
-            views.restart((anew | (tainted & afresh)) & ~self._tainted)
+            views.baseline.mean[:settled] += gaps[:settled] * freed
+            views.recent.mean[settled:] -= gaps[settled:] * freed
+            views.restart(np.flatnonzero(freed[surprise] & murky), anchored=True)
 
     def _note_suspects(self) -> None:
         series, suspects = self.series, self.memory.suspects
