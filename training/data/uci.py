@@ -183,4 +183,5 @@ def _site(
     }
     changes = np.append(True, states[1:] != states[:-1])
     test_from = training * period if 0 < training < len(values) else None
-    return Recording(tracks, period, Labels(times[changes], states[changes]), frame, test_from)
+    known = Labels(times[changes], states[changes])
+    return Recording(tracks, period, known, frame=frame, test_from=test_from)
