@@ -7,7 +7,7 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from ..core.messages import Evidence, Incident
-from ..core.times import to_datetime
+from ..core.times import from_datetime, to_datetime
 from .causes import GATHER
 from .checks import OFFLINE
 from .symptoms import UNKNOWN, Diagnosis, Onset, Recovery, Role, Symptom
@@ -57,6 +57,12 @@ class Ledger:
             closed = max(to_datetime(now), case.incident.opened)
             self._update(case, replace(case.incident, closed=closed))
         return self.run([], now)
+
+    def adopt(self, incident: Incident, until: int) -> None:
+        """Keep an incident whose symptoms are unknown open until then, for them to show again."""
+        opened, checked = from_datetime(incident.opened), incident.confidence is None
+        case = Case(incident, "", "alone", opened, checked, quiet_since=max(opened, until))
+        self._cases.append(case)
 
     def _onset(self, onset: Onset) -> None:
         node = onset.evidence.node

@@ -53,7 +53,7 @@ class Layout:
         self.signal_names = [name for names in self.names for name in names]
 
     def channel(self, signal: int) -> Channel | None:
-        node = self.owner[signal]
+        node = int(self.owner[signal])
         spec = self.specs[node]
         return spec.channels[signal - self.columns[node].start] if spec.raw else None
 

@@ -28,7 +28,7 @@ def fault_windows(histories: Floats) -> Singles:
 
     Units drop out, so that one model serves every channel.
     """
-    lines = histories.reshape(-1, HISTORY).T  # one a column
+    lines: Floats = histories.reshape(-1, HISTORY).T  # one a column
     lines = hold(lines, np.full(lines.shape[1], np.nan))
     lines = hold(lines[::-1], np.zeros(lines.shape[1]))[::-1]  # a young gateway has no past
     lines = lines - np.median(lines[: HISTORY // 2], axis=0)

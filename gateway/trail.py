@@ -18,7 +18,8 @@ class Trail:
 
     @classmethod
     def empty(cls, steps: int, series: int) -> Self:
-        return cls(*np.full((2, steps, series), np.nan, np.float32))
+        fine = np.full((steps, series), np.nan, np.float32)
+        return cls(fine, fine.copy())
 
     def add(self, values: Floats) -> None:
         steps = len(self.fine)

@@ -111,8 +111,8 @@ def summarise(
         auc=_areas(recording, results),
     )
     if recording.labels and results.states:
-        times, names = map(np.array, zip(*results.states, strict=True))
-        summary.state_accuracy = float(np.mean(recording.labels.at(times) == names))
+        truth = recording.labels.at(np.array([time for time, _ in results.states]))
+        summary.state_accuracy = float((truth == [name for _, name in results.states]).mean())
     if catches:
         kinds = dict.fromkeys(catch.fault.kind for catch in catches)
         summary.faults = _tally(catches)
@@ -144,7 +144,10 @@ def _areas(recording: Recording, results: Results) -> dict[str, float] | None:
 
 
 def _auc(truth: Bools, scores: Floats) -> float | None:
-    from sklearn.metrics import roc_auc_score  # a second to import, and most replays have no truth
-
+    """The chance that an anomalous report outranks a normal one."""
     truth, scores = truth[~np.isnan(scores)], scores[~np.isnan(scores)]
-    return float(roc_auc_score(truth, scores)) if 0 < truth.sum() < len(truth) else None
+    normal, odd = np.sort(scores[~truth]), scores[truth]
+    if not len(normal) or not len(odd):
+        return None
+    below, not_above = normal.searchsorted(odd, "left"), normal.searchsorted(odd, "right")
+    return float((below + not_above).mean() / 2 / len(normal))

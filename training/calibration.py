@@ -116,12 +116,12 @@ def _peaks(
 
     watch = Watch(bundle, Memory.fresh(bundle), series, network.predictor)
     elapsed = ticks_elapsed(ticks.times, bundle.manifest.tick, None).tolist()
-    values, marked = _values(network, series, ticks), harmless.any(axis=1).tolist()
+    values, marked = _values(network, series, ticks), set(harmless.nonzero()[0].tolist())
     peaks, excused = list[Floats](), np.zeros_like(watch.contrast)
     for start in track(range(0, len(elapsed), block), "Calibrating incidents"):
         for row in range(start, min(start + block, len(elapsed))):
             watch.step(next(values), elapsed[row])
-            if marked[row]:
+            if row in marked:
                 excused = np.maximum(excused, watch.contrast * harmless[row, series.node])
         peaks.append(watch.memory.peaks.previous)
     return np.stack(peaks[: len(elapsed) // block]), excused
@@ -154,7 +154,7 @@ def _deviations(
         mean, deviation = _moments(np.delete(peaks, stretch, axis=0), series, floor)
         heights[stretch] = (peaks[stretch] - mean) / deviation
 
-    start, slope, optimism = np.empty((3, *peaks.shape[1:]))
+    start, slope, optimism = (np.empty(peaks.shape[1:]) for _ in range(3))
     for kind in series.kinds:
         low, high = np.quantile(heights[:, :, kind], [0.9, 0.975], axis=(0, 2))[..., None]
         start[:, kind] = np.maximum(low, GUMBEL_START)

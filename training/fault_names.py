@@ -47,7 +47,7 @@ def train_fault_gtn(
     strain = _strain(bundle, signals, lines)[:, HISTORY : -LOOKS[-1]]
     # Where nothing is wrong, the watch would notice the strangest moment.
     healthy = kinds == KINDS.index(UNKNOWN)
-    noticed = np.where(healthy, strain.argmax(axis=1), (strain > 1).argmax(axis=1))
+    noticed: Ints = np.where(healthy, strain.argmax(axis=1), (strain > 1).argmax(axis=1))
     kept = np.flatnonzero(strain.max(axis=1) > np.where(healthy, NEAR_MISS, 1))
     examples = [
         (kinds[case], lines[case, :, end - HISTORY : end])
@@ -73,7 +73,7 @@ class _Lens:
         self._predict = predict = Predictor(bundle)
         features = predict.features(predict.levels(ticks.signals), ticks.residuals)
         self._expected = predict(features[:, : self.layout.signals])
-        self._encoder = lru_cache(maxsize=1)(lambda node: bundle.model(encoder_file(node)))
+        self._model = lru_cache(maxsize=1)(bundle.model)
 
     def __call__(
         self, node: int, channel: int, times: Ints, readings: Floats
@@ -83,7 +83,7 @@ class _Lens:
         `readings` is (frames, readings a frame, channels), and its first HISTORY are healthy.
         """
         own, predict, raw = self.layout.columns[node], self._predict, self.layout.specs[node].raw
-        code, residual, _, _ = self._encoder(node)(readings.reshape(len(times), -1))
+        code, residual, _, _ = self._model(encoder_file(node))(readings.reshape(len(times), -1))
         levels = ((readings.mean(axis=1) if raw else code) - predict.centre[own]) / predict.scale[
             own
         ]

@@ -42,7 +42,7 @@ def as_it_should_be(recording: Recording) -> Recording:
         for evidence in (one for one in incident.evidence if one.node in tracks):
             track = tracks[evidence.node]
             values = track.values.copy()
-            columns = [evidence.channel in (name, None) for name in track.channels]
+            columns = np.array([evidence.channel in (name, None) for name in track.channels])
             if not verdict.accepted:
                 values[np.ix_(during(incident, track.times), columns)] = np.nan
             elif offset and evidence.actual is not None and evidence.expected is not None:
