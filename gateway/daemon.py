@@ -22,7 +22,7 @@ from .workers import work
 
 log = logging.getLogger(__name__)
 
-CYCLE = 0.02  # seconds at least from one commit to the next, so that many messages share it
+CYCLE = 0.05  # seconds at least from one commit to the next, so that many messages share it
 
 
 @dataclass(frozen=True)
