@@ -17,7 +17,7 @@ def sphere_points(code: Floats, residual: Floats) -> Floats:
     far out is drawn in, so that a new operating mode does not outrank a broken sensor.
     """
     near = np.arcsinh(code / KNEE) * (KNEE / code.shape[1] ** 0.5)
-    return np.column_stack([near, np.maximum(residual, 0)])
+    return np.concatenate([near, np.maximum(residual[:, None], 0)], axis=1)
 
 
 class GuardedSphere:
@@ -40,13 +40,13 @@ class GuardedSphere:
 
     def run(self, points: Floats, valid: Bools) -> Floats:
         """Score each point in turn, and learn those that are valid and not kept out."""
-        strange = np.einsum("ij,ij->i", points, points) > self.spec.reach**2
+        strange = np.vecdot(points, points) > self.spec.reach**2
         if self._welcome:
             strange &= valid.cumsum() > self._welcome
             self._welcome = max(0, self._welcome - int(valid.sum()))
         scores = np.empty(len(points))
         done = 0
-        for row in [*np.flatnonzero(strange | ~valid).tolist(), len(points)]:
+        for row in [*(strange | ~valid).nonzero()[0].tolist(), len(points)]:
             if row > done:
                 scores[done:row] = self.sphere.slide(points[done:row])
                 self._refused = 0

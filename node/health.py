@@ -20,16 +20,18 @@ class HealthCheck:
 
     def run(self, readings: Floats) -> tuple[Floats, Flags]:
         """Flag each value, and put the channel's last valid value in place of an invalid one."""
-        valid = (readings >= self._low) & (readings <= self._high)
-        held = hold(np.where(valid, readings, np.nan), self._last)
-        unchanged = held == np.vstack([self._last, held[:-1]])
-        repeats = run_lengths(unchanged, self._repeats)
+        invalid = ~((readings >= self._low) & (readings <= self._high))
+        held, flags = readings, np.zeros(readings.shape, np.uint8)
+        # On a single reading, count_nonzero takes a fraction of the time of `any`.
+        if spoiled := np.count_nonzero(invalid):
+            held = hold(np.where(invalid, np.nan, readings), self._last)
+        repeats = run_lengths(held == np.concatenate([self._last[None], held[:-1]]), self._repeats)
         self._last, self._repeats = held[-1].copy(), repeats[-1]
 
         stuck = repeats >= self._stuck_after
-        if stuck.any():
-            stuck &= (held != self._rests[0]) & (held != self._rests[1])
-        flags = np.where(stuck, Health.STUCK, Health.OK).astype(np.uint8)
-        flags[~valid] = Health.OUT_OF_RANGE
-        flags[np.isnan(readings)] = Health.MISSING
+        if np.count_nonzero(stuck):
+            flags[stuck & (held != self._rests[0]) & (held != self._rests[1])] = Health.STUCK
+        if spoiled:
+            flags[invalid] = Health.OUT_OF_RANGE
+            flags[np.isnan(readings)] = Health.MISSING
         return held, flags
