@@ -22,6 +22,12 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip("'").startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
+def from_text(cell: str) -> str:
+    """Undoes `as_text`, and leaves any other apostrophe alone."""
+    bare = cell.removeprefix("'")
+    return bare if as_text(bare) == cell else cell
+
+
 def write_scores(blocks: Iterable[Scores], out: TextIO) -> None:
     out.write("time,node,node_score,network_score\n")
     for block in blocks:

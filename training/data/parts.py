@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ...core.errors import InputError, suggestion
+from ...gateway.spreadsheets import from_text
 from .header import DATE, is_time_name
 from .numbers import read_numbers
 from .options import DataOptions
@@ -70,8 +71,10 @@ def split_table(table: Table, options: DataOptions) -> list[Part]:
         return [Part(table.source, name, facts, pd.DataFrame(own)) for name, own in wide.items()]
     if not node:
         return [Part(table.source, None, facts, values)] if len(facts) else []
-    groups = table.cells.groupby(node).indices.items()
-    return [Part(table.source, str(n), facts.iloc[rows], values.iloc[rows]) for n, rows in groups]
+    return [
+        Part(table.source, from_text(str(name)), facts.iloc[rows], values.iloc[rows])
+        for name, rows in table.cells.groupby(node).indices.items()
+    ]
 
 
 def _find(cells: pd.DataFrame, names: Iterable[str | None]) -> list[str]:

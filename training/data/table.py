@@ -10,10 +10,12 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
+from click import format_filename
 from pandas.api.types import is_numeric_dtype
 from python_calamine import CalamineError
 
 from ...core.errors import InputError, suggestion
+from ...gateway.spreadsheets import from_text
 from .files import File
 from .header import Row, find_header, text_columns, usual_width
 from .options import DataOptions
@@ -41,7 +43,7 @@ class Table:
 
 
 def read_table(file: File, options: DataOptions) -> Table:
-    source, data, suffix = str(file.path), file.read(), file.name.suffix.lower()
+    source, data, suffix = format_filename(file.path), file.read(), file.name.suffix.lower()
     try:
         if suffix == ".parquet":
             cells = _parquet(data, options)
@@ -56,7 +58,7 @@ def read_table(file: File, options: DataOptions) -> Table:
         ) from error
     except (ValueError, LookupError, OSError, csv.Error, CalamineError) as error:
         raise InputError(f"{source}: {str(error).rpartition('C error: ')[2].strip()}") from error
-    return Table(source, _tidy(cells, source))
+    return Table(source, _tidy(cells, source).rename(columns=from_text))
 
 
 def _parquet(data: bytes, options: DataOptions) -> pd.DataFrame:
