@@ -81,7 +81,7 @@ def find_neighbours(nodes: Sequence[Frames], times: Ints) -> list[tuple[int, ...
     neighbours: list[tuple[int, ...]] = []
     for node, own in enumerate(summaries):
         shared = torch.bincount(owner, (own.T @ site).square().sum(0))
-        order: list[int] = shared.argsort(descending=True, stable=True).tolist()
+        order = map(int, shared.argsort(descending=True, stable=True).numpy())
         neighbours.append(tuple([other for other in order if other != node][:NEIGHBOURS]))
     return neighbours
 

@@ -27,7 +27,7 @@ from .feedback import NamedFault
 from .models.gtn import GatedTransformer, fit_gtn
 
 KINDS = (*SIZES, UNKNOWN)
-CASES, STEPS = 3600, 800
+CASES, STEPS = 3600, 600
 LASTS = 160  # ticks of a case after its fault begins; HISTORY healthy ones come before
 ODD_RESIDUAL = 4.0  # deviations, at which a node's own score would give a fault away
 NEAR_MISS = 0.6  # the strain from which a healthy stretch stands for a false alarm

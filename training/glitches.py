@@ -22,7 +22,7 @@ def find_glitches(values: Floats, resolution: Floats) -> Bools:
     margin = 2 + 3 / x.shape[1] ** 0.5  # few values scatter more
     glitch = np.zeros(len(x), np.bool_)
     for _ in range(PASSES):
-        fitted = x[~glitch]
+        fitted = x[torch.tensor(~glitch)]
         squares = ((x - fitted.mean(0)) @ whitener(fitted, floor)).square().sum(1).numpy()
         # A frame's leverage turns its distance into what it would be, had it been left out.
         leverage = np.where(glitch, 0, (squares + 1) / len(fitted)).clip(max=1 - 1e-12)

@@ -11,9 +11,12 @@ from ..gateway.layout import Ticks
 from ..gateway.naming import state_windows
 from ..gateway.network import Predictor
 from .data.recording import Labels
-from .models.gtn import GatedTransformer, fit_gtn
+from .models.gtn import Design, GatedTransformer, fit_gtn
 
-MAX_STATES, LONGEST_WINDOW, STATE_STEPS = 100, 25, 1500
+MAX_STATES, LONGEST_WINDOW, STEPS = 100, 25, 600
+VALUES = 1 << 25  # at most, in all the windows that it trains on
+# The same state looks scaled and offset on another machine or another person.
+DESIGN = Design(width=48, gain=0.15, offset=0.3)
 
 
 def train_state_gtn(
@@ -29,9 +32,8 @@ def train_state_gtn(
     window = int(np.clip(np.median(stays) // 4, 1, LONGEST_WINDOW))
     predict = Predictor(bundle)
     features = predict.features(predict.levels(ticks.signals), ticks.residuals)
-    every = max(1, window // 4)
+    every = 1 + features.size * window // VALUES
     windows = torch.tensor(state_windows(features, window)[::every])
-    model = fit_gtn(
-        windows, torch.tensor(states[window - 1 :: every]), len(names), STATE_STEPS, "states"
-    )
+    latest = torch.tensor(states[window - 1 :: every])
+    model = fit_gtn(windows, latest, len(names), STEPS, "states", DESIGN)
     return model, windows, StatesSpec(tuple(names.tolist()), window)

@@ -1,10 +1,11 @@
 """The Gated Transformer Network (Liu et al. 2021), for classifying multivariate series.
 
-One tower attends across time steps, under a causal mask and with positions. The other attends
-across channels. A softmax gate weighs the two before the last layer.
+One tower attends across time steps, under a causal mask. The other attends across channels. A
+softmax gate weighs the two before the last layer.
 """
 
-import math
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -12,47 +13,29 @@ from torch.nn.functional import cross_entropy
 
 from ...export import Exportable
 from .fitting import device, draw, minimise
+from .towers import ChannelTower, StepTower
 
-WIDTH, HEADS, LAYERS = 32, 4, 2
-BATCH = 32
-DROPOUT = 0.2
+BATCH, RATE = 32, 5e-3
+DROPOUT, SMOOTHING = 0.2, 0.05
+FAR = 1e4  # deviations; anything further could overflow
 
-
-class Block(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
-        self.project, self.merge = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.feed = nn.Sequential(
-            nn.Linear(WIDTH, 2 * WIDTH), nn.ReLU(), nn.Linear(2 * WIDTH, WIDTH)
-        )
-
-    def forward(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        heads = self.project(self.norm1(x)).unflatten(-1, (3, HEADS, -1))
-        query, key, value = heads.permute(2, 0, 3, 1, 4)  # each (cases, heads, tokens, width)
-        attention = (query @ key.mT / math.sqrt(WIDTH / HEADS) + mask).softmax(-1)
-        x = x + self.merge((attention @ value).transpose(1, 2).flatten(2))
-        return x + self.feed(self.norm2(x)), attention
+Gate = Literal["learned", "even", "steps", "channels"]
+FIXED_GATES = {"even": (0.5, 0.5), "steps": (1.0, 0.0), "channels": (0.0, 1.0)}
 
 
-class Tower(nn.Module):
-    mask: Tensor
+@dataclass(frozen=True)
+class Design:
+    """The model's size and parts, and how much each training case is varied."""
 
-    def __init__(self, tokens: int, values: int, *, causal: bool) -> None:
-        super().__init__()
-        self.embed = nn.Linear(values, WIDTH)
-        self.position = nn.Parameter(0.1 * torch.randn(tokens, WIDTH))
-        self.blocks = nn.ModuleList(Block() for _ in range(LAYERS))
-        self.register_buffer("mask", torch.full((tokens, tokens), -1e9 * causal).triu(1))
+    width: int = 32
+    gate: Gate = "learned"
+    causal: bool = True
+    warp: float = 0.0  # of a series' length, by which its ends and its middle move
+    gain: float = 0.0  # the deviation of each channel's scale
+    offset: float = 0.0  # and of its level, in the channel's own deviations
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The tower's features, and its attention averaged over layers and heads."""
-        x = self.embed(x).tanh() + self.position  # (cases, tokens, width)
-        maps: list[Tensor] = []
-        for block in self.blocks:
-            x, attention = block(x, self.mask)
-            maps.append(attention)
-        return x.flatten(1), torch.cat(maps, 1).mean(1)
+
+SMALL = Design()
 
 
 class GatedTransformer(Exportable):
@@ -63,43 +46,73 @@ class GatedTransformer(Exportable):
     centre: Tensor
     scale: Tensor
 
-    def __init__(self, channels: int, steps: int, classes: int) -> None:
-        super().__init__(channels=channels, steps=steps, classes=classes)
+    def __init__(
+        self, channels: int, steps: int, classes: int, width: int, causal: bool = True
+    ) -> None:
+        super().__init__(
+            channels=channels, steps=steps, classes=classes, width=width, causal=causal
+        )
         self.register_buffer("centre", torch.zeros(channels, 1))
         self.register_buffer("scale", torch.ones(channels, 1))
-        self.step_tower = Tower(steps, channels, causal=True)
-        self.channel_tower = Tower(channels, steps, causal=False)
-        self.gate = nn.Linear((steps + channels) * WIDTH, 2)
+        self.step_tower = StepTower(channels, steps, width, causal=causal)
+        self.channel_tower = ChannelTower(channels, steps, width)
         self.dropout = nn.Dropout(DROPOUT)
-        self.classify = nn.Linear((steps + channels) * WIDTH, classes)
+        self.by_step = nn.Linear(self.step_tower.features, classes)
+        self.by_channel = nn.Linear(self.channel_tower.features, classes)
+        self.gate = nn.Linear(self.step_tower.features + self.channel_tower.features, 2)
 
-    def logits(self, series: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        x = (series - self.centre) / self.scale  # (cases, channels, steps)
-        by_step, step_attention = self.step_tower(x.mT)
-        by_channel, channel_attention = self.channel_tower(x)
-        gate = self.gate(torch.cat([by_step, by_channel], 1) / WIDTH).softmax(1)  # (cases, 2)
-        gated = torch.cat([by_step * gate[:, :1], by_channel * gate[:, 1:]], 1)
-        return self.classify(self.dropout(gated)), gate, step_attention, channel_attention
+    def standardise(self, series: Tensor) -> Tensor:
+        return ((series - self.centre) / self.scale).clamp(-FAR, FAR)
+
+    def logits(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        steps, step_attention = self.step_tower(x)
+        channels, channel_attention = self.channel_tower(x)
+        both = torch.cat([steps, channels], 1)
+        gate = self.gate(both / both.shape[1] ** 0.5).softmax(1)  # (cases, 2)
+        logits = gate[:, :1] * self.by_step(self.dropout(steps))
+        logits = logits + gate[:, 1:] * self.by_channel(self.dropout(channels))
+        return logits, gate, step_attention, channel_attention
 
     def forward(self, series: Tensor) -> tuple[Tensor, ...]:
-        logits, *explanation = self.logits(series)
+        logits, *explanation = self.logits(self.standardise(series))
         return logits.softmax(1), *explanation
+
+    def fix_gate(self, weights: tuple[float, float]) -> None:
+        self.gate.requires_grad_(False)
+        self.gate.weight.zero_()
+        self.gate.bias.copy_(torch.tensor(weights).clamp(min=1e-12).log())
 
 
 def fit_gtn(
-    series: Tensor, labels: Tensor, classes: int, steps: int, task: str
+    series: Tensor, labels: Tensor, classes: int, steps: int, task: str, design: Design = SMALL
 ) -> GatedTransformer:
     """series: (cases, channels, steps); labels: (cases,), counting from 0."""
-    model = GatedTransformer(series.shape[1], series.shape[2], classes)
+    model = GatedTransformer(*series.shape[1:], classes, design.width, design.causal)
     model.centre = series.mean((0, 2))[:, None]
     deviation = series.std((0, 2), correction=0)[:, None]
     model.scale = torch.where(deviation > 0, deviation, 1)
+    model.channel_tower.textures.fit(model.standardise(series[draw(len(series), 4 * BATCH)]))
+    if design.gate != "learned":
+        model.fix_gate(FIXED_GATES[design.gate])
     model.to(device())
 
     def loss() -> Tensor:
         rows = draw(len(series), BATCH)
-        logits = model.logits(series[rows].to(device()))[0]
-        return cross_entropy(logits, labels[rows].to(device()), label_smoothing=0.05)
+        logits = model.logits(_varied(model.standardise(series[rows].to(device())), design))[0]
+        return cross_entropy(logits, labels[rows].to(device()), label_smoothing=SMOOTHING)
 
-    minimise(loss, model, steps, 3e-3, f"GTN: {task}")
+    minimise(loss, model, steps, RATE, f"GTN: {task}")
     return model.cpu().requires_grad_(False)
+
+
+def _varied(x: Tensor, design: Design) -> Tensor:
+    """The same cases as another sensor, or another run, might have recorded them."""
+    if design.warp:
+        last = x.shape[2] - 1
+        time = torch.linspace(0, 1, last + 1, device=x.device)
+        shapes = torch.stack([1 - time, time, (torch.pi * time).sin()])  # start, end, middle
+        moves = design.warp * (2 * torch.rand(len(x), 1, 3, device=x.device) - 1)
+        at = (time + moves @ shapes).clamp(0, 1) * last  # (cases, 1, steps)
+        x = x.take_along_dim(at.round().long(), 2)  # interpolating would smooth away the noise
+    gain, offset = torch.randn(2, *x.shape[:2], 1, device=x.device)
+    return x * (1 + design.gain * gain) + design.offset * offset

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics import average_precision_score
+
+from oddmote.training import DBNQuarterSphere
+from oddmote.training.encoders import Frames, train_encoders
+from oddmote.training.glitches import find_glitches
+from oddmote.training.holdout import Holdout
+from oddmote.training.models.dbn_fitting import Recipe
+from oddmote.training.models.fitting import seeded
+
+FINE = np.full(12, 1e-9)
+
+
+def balanced(count, seed):
+    """Eleven independent flows and their total. In every 200th row, one is off by a little."""
+    rng = np.random.default_rng(seed)
+    flows = rng.normal(size=(count, 11))
+    rows, truth = np.column_stack([flows, flows.sum(axis=1)]), np.arange(count) % 200 == 7
+    rows[truth, 3] += 0.3
+    return rows, truth
+
+
+def test_glitches_are_single_odd_frames_and_not_a_rare_mode():
+    rows, truth = balanced(600, 0)
+    rows[300:306] *= 10
+    assert np.array_equal(find_glitches(rows, FINE), truth)
+
+
+def test_glitches_in_training_do_not_hide_a_tight_relation():
+    model = DBNQuarterSphere(random_state=0).fit(balanced(600, 0)[0])
+    rows, truth = balanced(1000, 1)
+    assert average_precision_score(truth, model.decision_function(rows)) == 1
+    assert model.predict(rows)[truth].all()
+
+    blind = model.set_params(residual=False).recalibrate().decision_function(rows)
+    assert average_precision_score(truth, blind) < 0.5
+
+    _, residuals, _, _ = model.module_(torch.tensor(rows))
+    assert model.module_(torch.tensor(rows[7:8]))[1] == pytest.approx(residuals[7:8], abs=1e-9)
+
+
+def test_a_code_holds_what_the_neighbour_can_check():
+    rng, times = np.random.default_rng(0), np.arange(600)
+    shared = rng.normal(size=600)
+    nodes = []
+    for _ in range(2):
+        own = 5 * rng.normal(size=600)
+        values = np.column_stack([own, own + shared, own + rng.normal(size=600)])
+        nodes.append(Frames(times, values, FINE[:3]))
+    with seeded(0):
+        encoder = train_encoders(nodes, [(1,), (0,)], 1, Holdout.of(times), rng, Recipe())[0]
+    code = encoder(torch.tensor(nodes[0].values))[0][:, 0]
+    assert abs(np.corrcoef(code, shared)[0, 1]) > 0.95
+
+
+def test_the_published_pipeline_flags_about_nu_of_healthy_rows():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(2600, 2)) @ rng.normal(size=(2, 8))
+    model = DBNQuarterSphere.as_published(random_state=0).fit(rows[:600])
+    assert 0.03 < np.mean(model.decision_function(rows[600:]) > 0) < 0.1
