@@ -11,6 +11,7 @@ from .symptoms import Role
 CALM = 8  # ticks back near the baseline that clear a suspect
 LOST = 1000  # ticks without a value that clear it too: the checks speak for it by then
 INVOLVED = 0.5  # the strain from which a surprise counts as part of what is happening
+LEAP = 0.8  # the share of a departure that must have come in one step, to be a leap
 
 
 @dataclass
@@ -20,8 +21,10 @@ class Suspect:
     view: int
     role: Role
     rose: bool
+    leapt: bool  # it passed its limit in one step, and alone
     peak: float
     cause: int = 0
+    told: bool = False
     age: int = 0
     calm: float = 0.0
     lost: int = 0
@@ -70,4 +73,7 @@ def blame(strain: Floats, departures: Floats, series: Series, suspected: Bools) 
     else:
         role = "alone" if series.roughness.start <= column < series.roughness.stop else "company"
     departure = float(departures[view, judged_on])
-    return Suspect(signal, judged_on, view, role, rose=departure > 0, peak=abs(departure))
+    step = departures[0, series.roughness.start + signal]
+    leapt = role == "alone" and view == 0 and bool(step > LEAP * abs(departure))
+    rose = bool(departures[view, series.level.start + signal] > 0)
+    return Suspect(signal, judged_on, view, role, rose, leapt, peak=abs(departure))

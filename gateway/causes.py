@@ -8,6 +8,7 @@ from .layout import Layout
 
 GATHER = 10  # ticks within which sudden departures may have one cause
 MOST = 2 / 3  # of an event's suspects must be back for it to be over
+SETTLED = 64  # calm ticks after which one leaves it by itself
 
 
 def by_cause(suspects: Sequence[Suspect]) -> list[list[Suspect]]:
@@ -28,27 +29,32 @@ def find_cause(
 
     A slow change is noticed on some nodes long after others, so the view that noticed this one
     says how far back to look. Two nodes that each stand out alone, in different ways, are two
-    faults. What an event's spill has `touched` cannot be told from the event.
+    faults. So are two that leap, unless in the same tick: sensors leap, and the world takes time.
+    What an event's spill has `touched` cannot be told from the event.
     """
     name, alone = layout.signal_names[new.signal], new.role == "alone"
     for cause in by_cause(suspects):
         event = is_event(cause, layout)
         for other in cause:
             alike = layout.signal_names[other.signal] == name and other.rose == new.rose
-            together = other.age <= max(
-                GATHER, view.baseline if alike and not alone else view.recent
-            )
-            if event and (alike or touched or not alone):
-                return other.cause
-            if together and (alike or not alone or other.role != "alone"):
+            if new.leapt:
+                joins = alike and other.age <= (1 if event else 0)
+            elif event:
+                joins = alike or touched or not alone
+            else:
+                reach = max(GATHER, view.baseline if alike and not alone else view.recent)
+                joins = other.age <= reach and (alike or not alone or other.role != "alone")
+            if joins:
                 return other.cause
     return None
 
 
 def recovered(cause: Sequence[Suspect], layout: Layout) -> list[Suspect]:
-    """An event ends all at once. One by one, those still on their way back would make the
-    others look wrong."""
+    """An event ends all at once, but for suspects that have long been back. One by one, those
+    still on their way would make the others look wrong."""
     back = [suspect for suspect in cause if suspect.cleared]
     if not is_event(cause, layout):
         return back
-    return list(cause) if len(back) >= MOST * len(cause) else []
+    if len(back) >= MOST * len(cause):
+        return list(cause)
+    return [suspect for suspect in back if suspect.calm >= SETTLED]

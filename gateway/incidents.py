@@ -94,7 +94,10 @@ class Ledger:
                 return case
         for case in cases:
             # An event takes in its own flickers, but not the faults that its nodes have besides.
-            again = onset.role != "alone" or onset.evidence.channel in case.incident.channels
+            member = (
+                node in case.incident.nodes and onset.evidence.channel in case.incident.channels
+            )
+            again = member or onset.role != "alone"
             event = case.incident.scope == "event" and not offline
             if (again and onset.kind == UNKNOWN) if event else node in case.incident.nodes:
                 return case

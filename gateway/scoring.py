@@ -95,6 +95,8 @@ class Scoring:
         now, results, late = monotonic(), self._unsaved, self._late
         for node in self.site.aligner.ahead(now):
             self._roster.warn(node, "clock", "its clock is ahead of the site's", wall_clock())
+        for node, text in self.site.staleness().items():
+            self._roster.warn(node, "stale", text, wall_clock())
         must = last or results.incidents or late or self._accepted
         checkpoint = must or (self._changed and now - self._checkpointed > CHECKPOINT_EVERY)
         self._journal.save(results, self.site.state if checkpoint else None, late, self._accepted)

@@ -126,6 +126,10 @@ class Site:
         if keys:
             self._results.incidents |= self._ledger.run([Recovery(now, key) for key in keys], now)
 
+    def staleness(self) -> dict[str, str]:
+        """The nodes that no longer behave as when the site's bundle was trained, and how."""
+        return next((scorer.staleness() for scorer in self.scorers.values()), {})
+
     def adopt(self, incidents: Iterable[Incident]) -> None:
         """Carry on open incidents of which the memory is lost. Each closes by itself unless its
         fault shows again."""

@@ -45,7 +45,7 @@ class Watch:
         self._spec = bundle.manifest.watch
         self.limits = Limits(memory.peaks, bundle.array(PEAKS), self._spec)
         self._signals = np.arange(series.layout.signals)
-        self._matters = series.layout.each_channel("matters", 0.0) / predict.scale
+        self._smallest = series.layout.each_channel("matters", 0.0) / predict.scale
         self._downward = np.where(series.two_sided, -1.0, 0.0)
         self._everything = np.ones(series.count, np.bool_)
         self._note_suspects()
@@ -62,15 +62,11 @@ class Watch:
         views.advance(self._without_spill(values), seen, elapsed)
         cleared = self._clear(seen) if self.memory.suspects else []
 
-        blamed: list[Suspect] = []
-        heeded = seen & ~self._tainted
-        while (strain := self._measure(heeded)).max() > 1:
-            suspect = blame(strain, self.departures, self.series, self._suspected)
-            if self._is_trifling(suspect):
-                heeded[strain.argmax() % self.series.count] = False
-            else:
-                blamed.append(self._hold(suspect))
-                heeded &= ~self._tainted
+        while (strain := self._measure(seen & ~self._tainted)).max() > 1:
+            self._hold(blame(strain, self.departures, self.series, self._suspected))
+        blamed = [one for one in self.memory.suspects if not one.told and self._matters(one)]
+        for suspect in blamed:
+            suspect.told = True
         self.limits.note(self.contrast)
 
         self.strain, self.excess = (
@@ -108,12 +104,13 @@ class Watch:
         self.contrast = np.maximum(signed, signed * self._downward)
         return self.contrast / self.limits.values
 
-    def _is_trifling(self, suspect: Suspect) -> bool:
-        """Whether the signal has moved by less than the user cares about, in every respect."""
-        own = suspect.signal + len(self._signals) * np.arange(3)
-        return np.abs(self.departures[suspect.view, own]).max() < self._matters[suspect.signal]
+    def _matters(self, suspect: Suspect) -> bool:
+        """Whether it is off by as much as the user cares about. Until then it is held quietly."""
+        own = [suspect.signal, *[suspect.series] * (suspect.series < self.series.sphere.start)]
+        size = np.abs(self.departures[[0, suspect.view]][:, own]).max()
+        return size >= self._smallest[suspect.signal]
 
-    def _hold(self, suspect: Suspect) -> Suspect:
+    def _hold(self, suspect: Suspect) -> None:
         """Make it a suspect, and take its spill out of the recent means after the fact."""
         surprise = self.series.surprise
         before = self._spill.of(self.departures[:, surprise])
@@ -127,10 +124,9 @@ class Watch:
         self._note_suspects()
         after = self._spill.on(self.departures[:, surprise] - before)
         self.memory.views.recent.mean[:, surprise] += after - before
-        return suspect
 
     def _clear(self, seen: Bools) -> list[Suspect]:
-        layout, departures = self.series.layout, self.memory.views.departures()
+        layout = self.series.layout
         cleared: list[Suspect] = []
         for cause in by_cause(self.memory.suspects):
             event = is_event(cause, layout)
@@ -138,16 +134,25 @@ class Watch:
                 on_surprise = suspect.series == suspect.signal
                 if self._spill.murky[suspect.signal] if on_surprise else event:
                     suspect.series = self.series.level.start + suspect.signal
-                signed = departures[suspect.view, suspect.series]
-                distance = float(max(signed, signed * self._downward[suspect.series]))
-                suspect.follow(distance if seen[suspect.series] else None, self._wander(suspect))
+                distance = self._distance(suspect) if seen[suspect.series] else None
+                suspect.follow(distance, self._wander(suspect))
             back = recovered(cause, layout)
             self._release(back)
             cleared += back
-            if back and event:  # the nodes' relations were upset, and are learned anew
+            if event and len(back) == len(
+                cause
+            ):  # the nodes' relations were upset, and are learned anew
                 nodes = np.isin(np.arange(layout.nodes), [layout.owner[s.signal] for s in back])
                 self.memory.views.restart(self.series.around(nodes) & ~self._tainted, anchored=True)
         return cleared
+
+    def _distance(self, suspect: Suspect) -> float:
+        """A baseline may have been set in the middle of a swing, so a surprise is also back when
+        it is at a longer view's. A level's longer baselines hold other times of day."""
+        views, view, series = self.memory.views, suspect.view, suspect.series
+        anchors = slice(view, None if series == suspect.signal else view + 1)
+        signed = views.recent.mean[view, series] - views.baseline.mean[anchors, series]
+        return float(np.maximum(signed, signed * self._downward[series]).min())
 
     def _wander(self, suspect: Suspect) -> float:
         """How far a healthy series may have got while its baseline stood still: as far as in the
@@ -155,7 +160,8 @@ class Watch:
         outlived = sum(2 * view.baseline < suspect.age for view in self._spec.views)
         views = slice(suspect.view, max(suspect.view, outlived) + 1)
         usual = self.memory.peaks.mean[views, suspect.series].max()
-        return usual * math.sqrt(1 + STALE * suspect.age / self._spec.horizon)
+        caution = self._spec.views[suspect.view].caution
+        return caution * usual * math.sqrt(1 + STALE * suspect.age / self._spec.horizon)
 
     def _release(self, cleared: list[Suspect]) -> None:
         views, surprise = self.memory.views, self.series.surprise

@@ -46,7 +46,7 @@ def _table(*headings: str) -> Table:
 def _where(incident: Incident) -> str:
     if len(incident.nodes) > 1:
         return f"{len(incident.nodes)} nodes"
-    return " ".join([incident.nodes[0], *incident.channels[:1]])
+    return " ".join([*incident.nodes, *incident.channels[:1]])
 
 
 def _incidents(incidents: list[Incident]) -> Table:

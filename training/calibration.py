@@ -28,7 +28,8 @@ log = logging.getLogger(__name__)
 RATIO = 16  # of a view's baseline to its recent mean
 HORIZON = 14 * DAY  # over which limits follow the peaks
 SMALLEST_STEP = 2.5  # resolutions: a smaller departure may be rounding
-DRIFT_SHARE = 10  # of the budget, for a slow view of a surprise against any other
+SHARE = 10  # by which one series' part of the budget may differ from the usual
+FURTHEST = 3  # times the site's largest jump in training: a larger one is always a symptom
 CLEAR = 1.25  # times the peaks of an incident that was marked false
 CHUNK = 2048  # ticks
 # The lightest tail that peaks can have, in their deviations: its top tenth, and its decay.
@@ -59,8 +60,9 @@ def calibrate(
     chance = budget * block * tick / WEEK  # that a node's block holds a false incident
     deviations = _deviations(peaks, kept_back, series, floor, chance)
     mean, deviation = _moments(peaks, series, floor)
-    matters = series.layout.each_channel("matters", 0.0) / scale
-    floor[series.surprise] = np.maximum(floor[series.surprise], matters)
+    for kind in (series.surprise, series.level, series.roughness):
+        reach = (FURTHEST * peaks[:, 0, kind].max() - mean[0, kind]) / deviation[0, kind]
+        deviations[0, kind] = np.minimum(deviations[0, kind], reach.clip(GUMBEL_START))
     draft.add_array(
         PEAKS, np.stack([mean, deviation, deviations, np.maximum(floor, CLEAR * excused)])
     )
@@ -165,7 +167,11 @@ def _deviations(
         optimism[:, kind] = np.maximum(unseen - start[:, kind] - slope[:, kind], 0)
 
     # Sudden faults pass their limits by far, and drifts only just, so these get most of the budget.
-    start[2:, series.surprise] -= slope[2:, series.surprise] * math.log(DRIFT_SHARE)
+    # A node's own scores say less than its readings, where the gateway has those.
+    share, raw = np.ones_like(start), np.array([spec.raw for spec in series.layout.specs])
+    share[2:, series.surprise] = SHARE
+    share[:, series.sphere] = share[:, series.network] = np.where(raw, 1 / SHARE, 1)
+    start -= slope * np.log(share)
     depths = ((heights - start) / slope).max(axis=1)  # (blocks, series)
     depth = max(0, np.quantile(series.highest_by_node(depths), 0.8)) + math.log(
         0.2 / min(chance, 0.2)
