@@ -26,7 +26,7 @@ def distances(points, window, gamma):
 
 
 def optimum_and_ours(sphere, window):
-    """The dual's optimum and the primal objective at our radius, which only an optimal one meets."""
+    """The dual's optimum, and the primal objective at our radius. Only an optimum meets it."""
     d, cap, radius = distances(window, window, sphere.gamma), 1 / sphere.nu, sphere.squared_radius
     tight = {"dual_feasibility_tolerance": 1e-10, "primal_feasibility_tolerance": 1e-10}
     dual = linprog(-d, A_eq=[np.ones(len(d))], b_eq=[1], bounds=(0, cap / len(d)), options=tight)
