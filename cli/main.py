@@ -3,7 +3,8 @@
 import logging
 import os
 import sys
-from typing import Any, NoReturn
+from io import TextIOWrapper
+from typing import Any, NoReturn, cast
 
 import click
 
@@ -11,7 +12,7 @@ from ..core.errors import OddmoteError
 from . import gateway, node, operating, ops, replays, store, training
 
 # The extra that brings each module which the base install lacks.
-_EXTRAS = {
+EXTRAS = {
     "gateway": (
         "sqlalchemy",
         "starlette",
@@ -29,6 +30,7 @@ _EXTRAS = {
         "pandas",
         "pooch",
         "pyarrow",
+        "python_calamine",
         "rich",
         "scipy",
         "sklearn",
@@ -48,7 +50,7 @@ class _Commands(click.Group):
             _fail(str(error), error.exit_status)
         except ModuleNotFoundError as error:
             module = (error.name or "").partition(".")[0]
-            extra = next((extra for extra, modules in _EXTRAS.items() if module in modules), None)
+            extra = next((extra for extra, modules in EXTRAS.items() if module in modules), None)
             if extra is None:
                 raise
             extra = _NEEDS.get(ctx.invoked_subcommand or "", extra)
@@ -84,6 +86,8 @@ def main() -> None:
     """
     # The arrays are small, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A name that the terminal's encoding lacks is no reason to lose a result.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     logger = logging.getLogger("oddmote")
     logger.handlers = [_Log()]
     logger.setLevel(logging.INFO)

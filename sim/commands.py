@@ -29,7 +29,7 @@ def run_backtest(
 ) -> None:
     """`other` is a bundle to compare with, on the same readings and the same faults."""
     for_other = other and conform(recording, other.manifest)  # a mismatch is told at once
-    trial = _try(_offline(bundle), conform(recording, bundle.manifest), bundle, inject, seed)
+    trial = _try(_offline(bundle), _prepare(recording, bundle, out), bundle, inject, seed)
     rival = None
     if other and for_other:
         faults = [catch.fault for catch in trial.faulty.catches] if trial.faulty else []
@@ -49,8 +49,9 @@ def run_sim(
     speed: float,
     watching: Watching,
 ) -> None:
+    recording = _prepare(recording, bundle, out)
     with over_mqtt(bundle, broker, speed, watching) as player:
-        _finish(_try(player, conform(recording, bundle.manifest), bundle, inject, seed), out)
+        _finish(_try(player, recording, bundle, inject, seed), out)
 
 
 def run_demo(
@@ -70,6 +71,13 @@ def run_demo(
             untouched = play(_offline(bundle), "demo", healthy_plant(seed)[1], bundle)
         _publish(run, "As recorded", out, contest(Trial(untouched, run)))
         print(f"\nReport: {out / 'report.html'}")
+
+
+def _prepare(recording: Recording, bundle: Bundle, out: Path) -> Recording:
+    """Whatever is wrong with the data or the folder is told before the replay."""
+    recording = conform(recording, bundle.manifest)
+    out.mkdir(parents=True, exist_ok=True)
+    return recording
 
 
 def _offline(bundle: Bundle) -> Player:
