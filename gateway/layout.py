@@ -13,6 +13,8 @@ from ..core.arrays import Floats, Ints
 from ..core.manifest import Channel, Manifest
 from .alignment import Part
 
+FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
+
 
 @dataclass(frozen=True)
 class Ticks:
@@ -77,25 +79,25 @@ class Layout:
             and not (len(misfits) and misfits.max() >= len(spec.channels))
         )
 
+    @np.errstate(invalid="ignore", over="ignore")  # values that large are flagged
     def gather(self, times: Ints, parts: list[Part]) -> Ticks:
         signals = np.full((len(times), self.signals), np.nan)
         residuals, scores = np.full((2, len(times), self.nodes), np.nan)
         for part in parts:
-            node, reports = self.position[part.node], part.reports
-            raw, flags = self.specs[node].raw, reports.flags
+            node, frames, rows = self.position[part.node], part.reports.frames, part.rows
             own = signals[:, self.columns[node]]
-            flags = flags[flags["channel"] < own.shape[1]]
-            if raw:
-                values = reports.readings["values"].reshape(len(reports), self._frame, -1)
-                with np.errstate(invalid="ignore", over="ignore"):  # such values are flagged
-                    own[part.rows] = values[:, :, : own.shape[1]].mean(axis=1)
-            else:
-                own[part.rows] = reports.frames["code"]
-            residuals[part.rows, node] = reports.frames["residual"]
-            scores[part.rows, node] = reports.frames["score"]
-            if len(flags) and raw:
+            residuals[rows, node], scores[rows, node] = frames["residual"], frames["score"]
+            if not self.specs[node].raw:
+                own[rows] = frames["code"]
+                continue
+            values = part.reports.readings["values"][:, : own.shape[1]]
+            if self._frame > 1:
+                values = values.reshape(len(rows), self._frame, -1).mean(axis=1)
+            own[rows] = values
+            if len(flags := part.reports.flags):
                 # The encoder saw a stand-in for the flagged value, so its verdict is void too.
-                unwell = part.rows[flags["row"]]
+                flags = flags[flags["channel"] < own.shape[1]]
+                unwell = rows[flags["row"]]
                 own[unwell, flags["channel"]] = np.nan
                 residuals[unwell, node] = scores[unwell, node] = np.nan
-        return Ticks(times, signals, residuals, scores)
+        return Ticks(times, signals, residuals.clip(-FAR, FAR), scores)

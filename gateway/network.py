@@ -6,9 +6,8 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.bundle import AGNN, PREDICTOR, SIGNALS, Bundle
-from .layout import Ticks
+from .layout import FAR, Ticks
 
-FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 IMPUTATION_PASSES = 3  # missing nodes may lean on each other
 CASES = 512  # node-ticks that the A-GNN takes at once, to keep its distances in the cache
 
@@ -43,7 +42,7 @@ class Predictor:
         if len(rows := np.flatnonzero(gaps.any(axis=1))):
             for _ in range(IMPUTATION_PASSES):
                 filled[rows] = np.where(gaps[rows], self(filled[rows]), filled[rows])
-        return np.hstack([filled, np.where(np.isnan(residuals), 0.0, residuals.clip(-FAR, FAR))])
+        return np.hstack([filled, np.where(np.isnan(residuals), 0.0, residuals)])
 
 
 class Network:
