@@ -1,5 +1,6 @@
 """A bundle in the making. Each stage of training runs on the graphs of the stages before it."""
 
+import msgspec
 from torch import Tensor
 
 from ..core.arrays import Floats
@@ -28,4 +29,5 @@ class Draft:
         self._files[name] = array_bytes(self.arrays[name])
 
     def bundle(self) -> Bundle:
-        return Bundle(self.manifest, self._files)
+        # As a reader will see it: a 2 where the type says 2.0 would give another id.
+        return Bundle(msgspec.convert(msgspec.to_builtins(self.manifest), Manifest), self._files)
