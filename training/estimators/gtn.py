@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self, get_args
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
+from scipy.interpolate import make_interp_spline
 from sklearn.base import ClassifierMixin
 from sklearn.utils import validation
 
@@ -117,8 +118,8 @@ def _cases(X: Iterable[ArrayLike]) -> list[Floats]:
 
 def _resampled(case: Floats, steps: int) -> Floats:
     """Interpolate finely enough to miss no step, and average that down."""
-    length = case.shape[1]
+    length: int = case.shape[1]
     fine = max(1, round(length / steps))
     at = np.linspace(0, length - 1, steps * fine)
-    rows = np.array([np.interp(at, np.arange(length), row) for row in case])
+    rows = make_interp_spline(np.arange(length), case, k=min(1, length - 1), axis=1)(at)
     return rows.reshape(len(case), steps, fine).mean(axis=2)

@@ -87,7 +87,8 @@ def fit_gtn(
     series: Tensor, labels: Tensor, classes: int, steps: int, task: str, design: Design = SMALL
 ) -> GatedTransformer:
     """series: (cases, channels, steps); labels: (cases,), counting from 0."""
-    model = GatedTransformer(*series.shape[1:], classes, design.width, design.causal)
+    _, channels, length = series.shape
+    model = GatedTransformer(channels, length, classes, design.width, design.causal)
     model.centre = series.mean((0, 2))[:, None]
     deviation = series.std((0, 2), correction=0)[:, None]
     model.scale = torch.where(deviation > 0, deviation, 1)
