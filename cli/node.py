@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from .config import config_option
-from .options import broker_options, bundle_option, parse_period, site_option, state_option
+from .options import FILE, broker_options, parse_period, site_option, state_option
 
 T = TypeVar("T")
 
@@ -15,7 +15,9 @@ _OPTIONS = [
     broker_options(),
     state_option,
     site_option,
-    bundle_option("The model. Without one, the node sends readings to train on."),
+    click.option(
+        "--bundle", type=FILE, help="The model. Without one, the node sends readings to train on."
+    ),
     click.option(
         "--source",
         type=click.UNPROCESSED,

@@ -140,9 +140,9 @@ class Bundle:
         write_atomically(path, self.to_bytes())
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
+    def load(cls, path: str | PathLike[str], node: str | None = None) -> Self:
         try:
-            return cls.from_bytes(Path(path).read_bytes())
+            return cls.from_bytes(Path(path).read_bytes(), node)
         except OSError as error:
             raise InputError(f"cannot read the bundle {path}: {error.strerror}") from error
         except InputError as error:

@@ -56,7 +56,7 @@ class Detector:
 
     @classmethod
     def load(cls, path: str | PathLike[str], node: str) -> Self:
-        return cls(Bundle.load(path), node)
+        return cls(Bundle.load(path, node), node)
 
     def step(self, values: ArrayLike) -> Verdict | None:
         """Take one reading, in the order of `channels`, with NaN for a missing value.

@@ -30,7 +30,12 @@ class Settings:
 
     @classmethod
     def parse(
-        cls, name: str, source: Sequence[str | Mapping[str, Any]], on_alarm: str, **plain: Any
+        cls,
+        name: str,
+        bundle: Path | None,
+        source: Sequence[str | Mapping[str, Any]],
+        on_alarm: str,
+        **plain: Any,
     ) -> Self:
         try:
             command = tuple(shlex.split(on_alarm))
@@ -38,5 +43,6 @@ class Settings:
             raise InputError(f"--on-alarm is not a command: {error}") from error
         if command and not shutil.which(command[0]):
             raise InputError(f"--on-alarm: there is no program {command[0]!r}")
-        sources = parse_sources(source)
-        return cls(check_name(name, "node"), sources=sources, on_alarm=command, **plain)
+        name, sources = check_name(name, "node"), parse_sources(source)
+        own = bundle and Bundle.load(bundle, name)  # the rest of a site can be many megabytes
+        return cls(name, bundle=own, sources=sources, on_alarm=command, **plain)
