@@ -8,7 +8,8 @@ from .layout import Layout
 
 GATHER = 10  # ticks within which sudden departures may have one cause
 MOST = 2 / 3  # of an event's suspects must be back for it to be over
-SETTLED = 64  # calm ticks after which one leaves it by itself
+SETTLING = 0.2  # of their time as suspects, for which they must have been back
+LONG_BACK = 64  # calm ticks at least, after which one leaves an event by itself
 
 
 def by_cause(suspects: Sequence[Suspect]) -> list[list[Suspect]]:
@@ -55,6 +56,8 @@ def recovered(cause: Sequence[Suspect], layout: Layout) -> list[Suspect]:
     back = [suspect for suspect in cause if suspect.cleared]
     if not is_event(cause, layout):
         return back
-    if len(back) >= MOST * len(cause):
+    # What came on slowly also fades slowly, and its last part is lost in a level's usual range.
+    settled = [one for one in back if one.lost or one.calm >= SETTLING * one.age]
+    if len(settled) >= MOST * len(cause):
         return list(cause)
-    return [suspect for suspect in back if suspect.calm >= SETTLED]
+    return [one for one in settled if one.calm >= max(LONG_BACK, one.age / 2)]

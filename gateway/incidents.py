@@ -93,14 +93,15 @@ class Ledger:
             if together or onset.cause in case.causes:
                 return case
         for case in cases:
-            # An event takes in its own flickers, but not the faults that its nodes have besides.
-            member = (
-                node in case.incident.nodes and onset.evidence.channel in case.incident.channels
-            )
-            again = member or onset.role != "alone"
-            event = case.incident.scope == "event" and not offline
-            if (again and onset.kind == UNKNOWN) if event else node in case.incident.nodes:
-                return case
+            incident = case.incident
+            if offline or incident.scope == "sensor":
+                if node in incident.nodes:
+                    return case
+            elif onset.kind == UNKNOWN:
+                # An event takes in its own flickers, but not its nodes' other faults.
+                member = node in incident.nodes and onset.evidence.channel in incident.channels
+                if onset.role != "alone" or (member and not case.symptoms):
+                    return case
         return None
 
     def _open(self, onset: Onset) -> Case:

@@ -24,6 +24,7 @@ from .spill import Spill
 from .views import Views
 
 STALE = 14  # times that the variance of a stopped baseline grows over the horizon: once a day
+OVERSHOOT = 0.25  # how much a distance counts on the far side of a baseline
 
 
 @dataclass
@@ -147,12 +148,16 @@ class Watch:
         return cleared
 
     def _distance(self, suspect: Suspect) -> float:
-        """A baseline may have been set in the middle of a swing, so a surprise is also back when
-        it is at a longer view's. A level's longer baselines hold other times of day."""
         views, view, series = self.memory.views, suspect.view, suspect.series
-        anchors = slice(view, None if series == suspect.signal else view + 1)
-        signed = views.recent.mean[view, series] - views.baseline.mean[anchors, series]
-        return float(np.maximum(signed, signed * self._downward[series]).min())
+        recent, baselines = views.recent.mean[:, series], views.baseline.mean[:, series]
+        if series == suspect.signal:
+            # A baseline may have been set in the middle of a swing, so a longer one will do.
+            return float(np.abs(recent[view] - baselines[view:]).min())
+        if series == self.series.level.start + suspect.signal:
+            # Past its baseline on the other side, a level has most likely gone on with its day.
+            signed = float(recent[min(view, 1)] - baselines[view])
+            return abs(signed) * (1 if (signed > 0) == suspect.rose else OVERSHOOT)
+        return max(0.0, float(recent[view] - baselines[view]))
 
     def _wander(self, suspect: Suspect) -> float:
         """How far a healthy series may have got while its baseline stood still: as far as in the
