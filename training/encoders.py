@@ -50,6 +50,11 @@ class Frames:
         keep = ~find_glitches(values, resolution)
         return cls(times[keep], values[keep], resolution)
 
+    def since(self, time: int) -> Self:
+        """A copy of the frames from this time on, or of the last one."""
+        first = min(int(self.times.searchsorted(time)), len(self.times) - 1)
+        return type(self)(self.times[first:].copy(), self.values[first:].copy(), self.resolution)
+
     def kept_back(self, holdout: Holdout) -> Bools:
         kept_back = holdout.kept_back(self.times)
         if kept_back.all() or not kept_back.any():  # the node was there for a short while only

@@ -46,11 +46,14 @@ def train(recording: Recording, settings: Settings) -> Draft:
     holdout = Holdout.of(times)
     with seeded(settings.seed):
         draft, frames = _train_nodes(recording, settings, frame, times, holdout, rng)
+        # The fault GTN needs only the end of a long recording.
+        end = times[-max(1000, FITTED_CELLS // Layout(draft.manifest).signals) :][0]
+        frames = [own.since(end) for own in frames]
         ticks = _align(recording, draft.bundle())
         _train_relations(draft, ticks, holdout, rng)
         calibrate(draft, ticks, holdout, settings.budget, false_alarms(recording))
 
-        latest = ticks.take(slice(-max(1000, FITTED_CELLS // ticks.signals.shape[1]), None))
+        latest = ticks.take(slice(ticks.times.searchsorted(end), None))
         draft.add_module(
             files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, named, rng)
         )
