@@ -1,0 +1,1 @@
+"""Each model against its paper and its peers."""
