@@ -13,7 +13,7 @@ Flags = NDArray[np.uint8]
 def run_lengths(mask: Bools, before: Ints | int = 0) -> Ints:
     """Count consecutive true rows down each column, going on from the counts in `before`."""
     if len(mask) == 1:  # as on a live node; accumulating costs a call for each column
-        return mask * np.add(before, 1)
+        return np.multiply(mask, before + 1, dtype=np.int64)
     row = np.arange(1, len(mask) + 1)[:, None]
     return row - np.maximum.accumulate(np.where(mask, -before, row))
 

@@ -88,7 +88,7 @@ class Detector:
         """Take the readings of one or more whole frames: (frames × frame, channels)."""
         held, flags = self._health.run(readings)
         frames = held.reshape(len(held) // self.frame, -1)
-        health = flags if self.frame == 1 else flags.reshape(len(frames), self.frame, -1).max(1)
+        health = flags.reshape(len(frames), self.frame, -1).max(axis=1)
         code, residual, expected, misfit = self._encode(frames)
         score = self._sphere.run(sphere_points(code, residual), valid=~health.all(axis=1))
         score = self._shifts.run(frames, score)
