@@ -7,7 +7,6 @@ stays visible, and its spill is taken out of its neighbours' surprises, so that 
 blamed in turn.
 """
 
-import math
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -18,13 +17,11 @@ from ..core.bundle import BASELINES, PEAKS, Bundle
 from .blame import Suspect, blame
 from .causes import by_cause, find_cause, is_event, recovered
 from .limits import Limits, Peaks
-from .network import Predictor
+from .network import IMPUTATION_PASSES, Predictor
+from .recovery import distance, wander
 from .series import Series
 from .spill import Spill
 from .views import Views
-
-STALE = 14  # times that the variance of a stopped baseline grows over the horizon: once a day
-OVERSHOOT = 0.25  # how much a distance counts on the far side of a baseline
 
 
 @dataclass
@@ -70,10 +67,8 @@ class Watch:
             suspect.told = True
         self.limits.note(self.contrast)
 
-        self.strain, self.excess = (
-            strain.max(axis=0),
-            values[self.series.surprise] - self._usual_surprise(),
-        )
+        self.strain = strain.max(axis=0)
+        self.excess = values[self.series.surprise] - self._usual_surprise()
         if self.memory.suspects:
             self.excess += self._spill.on(self.excess)
             for suspect in self.memory.suspects:
@@ -127,46 +122,24 @@ class Watch:
         self.memory.views.recent.mean[:, surprise] += after - before
 
     def _clear(self, seen: Bools) -> list[Suspect]:
-        layout = self.series.layout
+        memory, series = self.memory, self.series
         cleared: list[Suspect] = []
-        for cause in by_cause(self.memory.suspects):
-            event = is_event(cause, layout)
+        for cause in by_cause(memory.suspects):
+            event = is_event(cause, series.layout)
             for suspect in cause:
                 on_surprise = suspect.series == suspect.signal
                 if self._spill.murky[suspect.signal] if on_surprise else event:
-                    suspect.series = self.series.level.start + suspect.signal
-                distance = self._distance(suspect) if seen[suspect.series] else None
-                suspect.follow(distance, self._wander(suspect))
-            back = recovered(cause, layout)
+                    suspect.series = series.level.start + suspect.signal
+                away = distance(suspect, memory.views, series) if seen[suspect.series] else None
+                suspect.follow(away, wander(suspect, memory.peaks, self._spec))
+            back = recovered(cause, series.layout)
             self._release(back)
             cleared += back
-            if event and len(back) == len(
-                cause
-            ):  # the nodes' relations were upset, and are learned anew
-                nodes = np.isin(np.arange(layout.nodes), [layout.owner[s.signal] for s in back])
-                self.memory.views.restart(self.series.around(nodes) & ~self._tainted, anchored=True)
+            if event and back == cause:  # the nodes' relations were upset, and are learned anew
+                owners = [series.layout.owner[suspect.signal] for suspect in back]
+                nodes = np.isin(np.arange(series.layout.nodes), owners)
+                memory.views.restart(series.around(nodes) & ~self._tainted, anchored=True)
         return cleared
-
-    def _distance(self, suspect: Suspect) -> float:
-        views, view, series = self.memory.views, suspect.view, suspect.series
-        recent, baselines = views.recent.mean[:, series], views.baseline.mean[:, series]
-        if series == suspect.signal:
-            # A baseline may have been set in the middle of a swing, so a longer one will do.
-            return float(np.abs(recent[view] - baselines[view:]).min())
-        if series == self.series.level.start + suspect.signal:
-            # Past its baseline on the other side, a level has most likely gone on with its day.
-            signed = float(recent[min(view, 1)] - baselines[view])
-            return abs(signed) * (1 if (signed > 0) == suspect.rose else OVERSHOOT)
-        return max(0.0, float(recent[view] - baselines[view]))
-
-    def _wander(self, suspect: Suspect) -> float:
-        """How far a healthy series may have got while its baseline stood still: as far as in the
-        longer views, and from there on like a random walk."""
-        outlived = sum(2 * view.baseline < suspect.age for view in self._spec.views)
-        views = slice(suspect.view, max(suspect.view, outlived) + 1)
-        usual = self.memory.peaks.mean[views, suspect.series].max()
-        caution = self._spec.views[suspect.view].caution
-        return caution * usual * math.sqrt(1 + STALE * suspect.age / self._spec.horizon)
 
     def _release(self, cleared: list[Suspect]) -> None:
         views, surprise = self.memory.views, self.series.surprise
@@ -207,6 +180,10 @@ class Watch:
         if not missing.any():
             return values, seen
         recently = self.memory.views.baseline.mean[0, surprise]
-        usual = np.where(self._suspected, self._usual_surprise(), recently) * missing
-        values[surprise] += usual - self._predict(usual[None])[0]
+        usual = np.where(self._suspected, self._usual_surprise(), recently)
+        # What was imputed from a suspect has its error too, and passes it on.
+        for _ in range(IMPUTATION_PASSES if self.memory.suspects else 1):
+            excess = values[surprise] - usual
+            wrong = (excess + self._spill.on(excess)) * missing
+            values[surprise] += self._predict(wrong[None])[0] - wrong
         return values, seen & ~self.series.blind_without(missing)

@@ -18,6 +18,7 @@ from ..gateway.network import Network
 from ..gateway.scorer import ticks_elapsed
 from ..gateway.series import Series
 from ..gateway.watch import Memory, Watch
+from .channels import ODD, plausible
 from .feedback import during
 from .holdout import STRETCHES, Holdout
 from .progress import track
@@ -74,6 +75,20 @@ def calibrate(
             budget,
             spoken(count * tick / expected),
         )
+
+
+def blank_glitches(ticks: Ticks, layout: Layout, false_alarms: Sequence[Incident]) -> None:
+    """Take the odd wild value for missing, or it would ring on in the slow views and widen their
+    limits. Values that are wild more often, or that a person has called harmless, are a mode."""
+    suspect = np.ones(len(ticks.times), np.bool_)
+    for incident in false_alarms:
+        suspect &= ~during(incident, ticks.times)
+    for column, node, step in zip(ticks.signals.T, layout.owner, resolutions(layout), strict=True):
+        if len(known := column[~np.isnan(column)]):
+            low, high = plausible(known[:: 1 + len(known) // 50_000], step)
+            wild = ((column < low) | (column > high)) & suspect
+            if np.count_nonzero(np.diff(wild, prepend=False) & wild) <= ODD:
+                column[wild] = ticks.scores[wild, node] = ticks.residuals[wild, node] = np.nan
 
 
 def choose_views(ticks: int, tick: int) -> tuple[View, ...]:

@@ -18,7 +18,7 @@ from ..gateway.alignment import Aligner, Waiting
 from ..gateway.layout import Layout, Ticks
 from ..gateway.network import Predictor
 from . import relations
-from .calibration import calibrate
+from .calibration import blank_glitches, calibrate
 from .channels import ODD, describe, patience
 from .data.recording import Recording
 from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
@@ -50,6 +50,7 @@ def train(recording: Recording, settings: Settings) -> Draft:
         end = times[-max(1000, FITTED_CELLS // Layout(draft.manifest).signals) :][0]
         frames = [own.since(end) for own in frames]
         ticks = _align(recording, draft.bundle())
+        blank_glitches(ticks, Layout(draft.manifest), false_alarms(recording))
         _train_relations(draft, ticks, holdout, rng)
         calibrate(draft, ticks, holdout, settings.budget, false_alarms(recording))
 

@@ -48,7 +48,7 @@ def awkward():
     running = np.cumsum(rng.random(ALL) < 1 / 60) % 2
     day = np.sin(2 * np.pi * row / 1440)
     glitchy = (20 + day + noise(0.1)).round(1)
-    glitchy[1234] = -127
+    glitchy[1234] = -1e6
     columns = {
         "flat": [np.full(ALL, 21.0), (50 + noise(0.3)).round(1)],
         "machine": [(running * (8 + noise(0.2))).round(1), 30 + 5 * running + noise(0.2)],
@@ -86,6 +86,12 @@ def test_neither_a_glitch_in_training_nor_the_unit_hides_a_fault(awkward, node, 
     later, bundle = awkward
     (found,) = incidents(changed(later, node, slice(500, 700), lambda v: v + size, channel), bundle)
     assert found.channels == (later.tracks[node].channels[channel],)
+
+
+def test_a_glitch_in_training_does_not_hide_a_slow_drift(awkward):
+    later, bundle = awkward
+    drifting = changed(later, "glitchy", slice(500, None), lambda v: v + np.arange(len(v)) / 200)
+    assert [one.channels for one in incidents(drifting, bundle)] == [("glitchy a",)]
 
 
 def test_a_deviation_too_small_to_matter_is_not_told(awkward):
