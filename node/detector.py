@@ -75,7 +75,8 @@ class Detector:
         verdicts = self.run(np.array(self._waiting))
         self._waiting.clear()
         score, health = float(verdicts.score[0]), verdicts.health[0]
-        unwell = {self.channels[i]: Health(health[i]) for i in health.nonzero()[0].tolist()}
+        flagged: list[int] = health.nonzero()[0].tolist()
+        unwell = {self.channels[i]: Health(health[i]) for i in flagged}
         code, residual = verdicts.code[0], float(verdicts.residual[0])
         return Verdict(score, score > self.threshold, code, residual, unwell)
 
