@@ -1,4 +1,5 @@
-"""What runs beside the broker: store → alignment → network → watch → naming → incidents.
+"""What runs beside the broker: intake → store → alignment → checks and detection → incidents.
 
-`site.Site` joins the stages into a state machine, and `service` gives it sockets and a store.
+`site.Site` joins the middle stages into a state machine, and `service` gives it sockets and a
+store. People see the outcome through `web`, `alerts` and `terminal`, which read the store alone.
 """

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from ..core.messages import Evidence, Incident
 from ..core.times import from_datetime, to_datetime
-from .causes import GATHER
 from .checks import OFFLINE
+from .detection.causes import GATHER
 from .symptoms import UNKNOWN, Diagnosis, Onset, Recovery, Role, Symptom
 
 HOLD = 30  # ticks without a symptom before an incident closes, so that a fault may flicker

@@ -18,8 +18,8 @@ from ..core.bundle import Bundle
 from ..core.messages import Incident
 from ..core.times import from_datetime, nearest_tick, to_datetime
 from .checks import OFFLINE
+from .detection.naming import HISTORY
 from .incidents import HOLD
-from .naming import HISTORY
 from .results import Results, by_node
 from .site import Site
 from .store import History, Journal, StoreError

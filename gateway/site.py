@@ -15,11 +15,11 @@ from ..core.messages import Evidence, Incident
 from ..core.reports import Reports
 from ..core.times import LATEST, SECOND, to_datetime
 from .alignment import GRACE, Aligner, Part, Span, Waiting
-from .blame import LOST
 from .checks import OFFLINE, Checks, Presence
+from .detection.blame import LOST
+from .detection.scorer import Past, Scorer
 from .incidents import Case, Ledger
 from .results import Results, Scores
-from .scorer import Past, Scorer
 from .symptoms import Onset, Recovery, Symptom
 
 CELLS = 1 << 20  # ticks × signals scored at once, which bounds the memory that a backlog takes

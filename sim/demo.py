@@ -1,4 +1,4 @@
-"""The demo's story: a healthy fortnight to learn from, and then two days in which things go wrong."""
+"""The demo's story: a healthy fortnight to learn from, then two days in which things go wrong."""
 
 from dataclasses import replace
 

@@ -58,8 +58,8 @@ class Summary(Struct, omit_defaults=True):
 def match_faults(
     faults: Sequence[Fault], incidents: Collection[Incident], untouched: Collection[Incident] = ()
 ) -> list[Catch]:
-    """A fault is caught by an incident that names its node first and opens during it, unless such an
-    incident opens in the untouched replay as well."""
+    """A fault is caught by an incident that names its node first and opens during it, unless such
+    an incident opens in the untouched replay as well."""
 
     def opening(fault: Fault, among: Collection[Incident]) -> list[Incident]:
         during = (one for one in among if fault.start <= from_datetime(one.opened) < fault.stop)

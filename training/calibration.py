@@ -13,11 +13,11 @@ from ..core.manifest import View, WatchSpec
 from ..core.messages import Incident
 from ..core.times import DAY, WEEK, spoken
 from ..export import Draft
-from ..gateway.layout import Layout, Ticks
-from ..gateway.network import Network
-from ..gateway.scorer import ticks_elapsed
-from ..gateway.series import Series
-from ..gateway.watch import Memory, Watch
+from ..gateway.detection.layout import Layout, Ticks
+from ..gateway.detection.network import Network
+from ..gateway.detection.scorer import ticks_elapsed
+from ..gateway.detection.series import Series
+from ..gateway.detection.watch import Memory, Watch
 from .channels import ODD, plausible
 from .feedback import during
 from .holdout import STRETCHES, Holdout

@@ -14,12 +14,12 @@ from torch import Tensor
 from ..core.arrays import Floats, Ints
 from ..core.bundle import PEAKS, Bundle, encoder_file
 from ..core.manifest import Channel
-from ..gateway.layout import Layout, Ticks
-from ..gateway.limits import Limits, Peaks
-from ..gateway.naming import HISTORY, LOOKS, fault_windows
-from ..gateway.network import Predictor
+from ..gateway.detection.layout import Layout, Ticks
+from ..gateway.detection.limits import Limits, Peaks
+from ..gateway.detection.naming import HISTORY, LOOKS, fault_windows
+from ..gateway.detection.network import Predictor
+from ..gateway.detection.views import Views
 from ..gateway.symptoms import UNKNOWN
-from ..gateway.views import Views
 from ..node.health import HealthCheck
 from .encoders import Frames
 from .faults import SIZES, spoil

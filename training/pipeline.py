@@ -15,8 +15,8 @@ from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
 from ..core.topics import check_name
 from ..export import Draft
 from ..gateway.alignment import Aligner, Waiting
-from ..gateway.layout import Layout, Ticks
-from ..gateway.network import Predictor
+from ..gateway.detection.layout import Layout, Ticks
+from ..gateway.detection.network import Predictor
 from . import relations
 from .calibration import blank_glitches, calibrate
 from .channels import ODD, describe, patience

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..core.arrays import Floats, Ints, hold, run_lengths
-from ..gateway.layout import Layout
+from ..gateway.detection.layout import Layout
 from .channels import plausible
 from .models.agnn import fit_agnn
 from .models.neighbourhood import LocalMaps, NeighbourhoodScorer, NeighbourPredictor

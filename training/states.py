@@ -7,9 +7,9 @@ from torch import Tensor
 from ..core.bundle import Bundle
 from ..core.errors import InputError
 from ..core.manifest import StatesSpec
-from ..gateway.layout import Ticks
-from ..gateway.naming import state_windows
-from ..gateway.network import Predictor
+from ..gateway.detection.layout import Ticks
+from ..gateway.detection.naming import state_windows
+from ..gateway.detection.network import Predictor
 from .data.recording import Labels
 from .models.gtn import Design, GatedTransformer, fit_gtn
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from oddmote.core.bundle import PEAKS, Bundle
 from oddmote.export import Draft
-from oddmote.gateway.layout import Layout
-from oddmote.gateway.series import Series
+from oddmote.gateway.detection.layout import Layout
+from oddmote.gateway.detection.series import Series
 from oddmote.sim.backtest import backtest
 from oddmote.training.data import Recording
 

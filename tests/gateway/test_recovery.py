@@ -11,7 +11,7 @@ from sqlalchemy.exc import OperationalError
 from oddmote.core.messages import Batch, GatewayStatus, from_json
 from oddmote.core.snapshot import freeze, thaw
 from oddmote.gateway import scoring, service
-from oddmote.gateway.scorer import Scorer
+from oddmote.gateway.detection.scorer import Scorer
 from oddmote.gateway.site import SiteState
 from oddmote.gateway.store import schema
 from traffic import assert_same_scores, batch, score_table

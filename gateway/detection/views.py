@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats, Ints
-from ..core.manifest import WatchSpec
+from ...core.arrays import Bools, Floats, Ints
+from ...core.manifest import WatchSpec
 
 
 @dataclass

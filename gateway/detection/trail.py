@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Floats, Singles
+from ...core.arrays import Floats, Singles
 
 STRIDE = 32  # ticks in a coarse step
 

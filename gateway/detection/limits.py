@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.manifest import WatchSpec
+from ...core.arrays import Floats
+from ...core.manifest import WatchSpec
 
 
 @dataclass

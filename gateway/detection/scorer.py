@@ -6,19 +6,19 @@ from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.bundle import Bundle
-from ..core.reports import records
-from ..core.times import nearest_tick
-from .alignment import Part
+from ...core.arrays import Floats, Ints
+from ...core.bundle import Bundle
+from ...core.reports import records
+from ...core.times import nearest_tick
+from ..alignment import Part
+from ..results import Results, Scores, score_record
+from ..symptoms import Symptom
 from .diagnosis import Diagnostician, Moment, Notes
 from .layout import Layout
 from .naming import HISTORY, StateNamer
 from .network import Network
-from .results import Results, Scores, score_record
 from .series import Series
 from .staleness import staleness
-from .symptoms import Symptom
 from .trail import Trail
 from .watch import Memory, Watch
 

@@ -9,9 +9,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.manifest import Channel, Manifest
-from .alignment import Part
+from ...core.arrays import Floats, Ints
+from ...core.manifest import Channel, Manifest
+from ..alignment import Part
 
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 

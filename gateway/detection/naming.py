@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..core.arrays import Floats, Ints, Singles, hold
-from ..core.bundle import FAULT_GTN, STATE_GTN, Bundle
-from ..core.manifest import StatesSpec
-from ..core.messages import Attention
-from ..core.times import EARLIEST, to_datetime
-from .symptoms import UNKNOWN
+from ...core.arrays import Floats, Ints, Singles, hold
+from ...core.bundle import FAULT_GTN, STATE_GTN, Bundle
+from ...core.manifest import StatesSpec
+from ...core.messages import Attention
+from ...core.times import EARLIEST, to_datetime
+from ..symptoms import UNKNOWN
 
 # A step of the fault GTN covers 16 ticks long ago, then 4, and lately 1: it sees a slow drift
 # and the shape of a spike in one short sequence.

@@ -6,7 +6,7 @@ For each signal: its *surprise* (level minus what the neighbours imply), its *le
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats
+from ...core.arrays import Bools, Floats
 from .layout import Layout
 from .network import Comparison
 

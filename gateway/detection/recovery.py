@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..core.manifest import WatchSpec
+from ...core.manifest import WatchSpec
 from .blame import Suspect
 from .limits import Peaks
 from .series import Series

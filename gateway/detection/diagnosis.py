@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..core.arrays import Floats, hold
-from ..core.bundle import Bundle
-from ..core.messages import Evidence
-from ..core.times import EARLIEST, to_datetime
-from .alignment import Part
+from ...core.arrays import Floats, hold
+from ...core.bundle import Bundle
+from ...core.messages import Evidence
+from ...core.times import EARLIEST, to_datetime
+from ..alignment import Part
+from ..symptoms import Diagnosis, Onset, Recovery, Symptom
 from .blame import Suspect
 from .naming import HISTORY, LOOKS, FaultNamer
 from .network import Predictor
-from .symptoms import Diagnosis, Onset, Recovery, Symptom
 from .trail import STRIDE, Trail
 from .watch import Watch
 

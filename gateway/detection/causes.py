@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..core.manifest import View
+from ...core.manifest import View
 from .blame import Suspect
 from .layout import Layout
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats
+from ...core.arrays import Bools, Floats
+from ..symptoms import Role
 from .series import Series
-from .symptoms import Role
 
 CALM = 8  # ticks back near the baseline that clear a suspect
 LOST = 1000  # ticks without a value that clear it too: the checks speak for it by then

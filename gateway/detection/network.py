@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.bundle import AGNN, PREDICTOR, SIGNALS, Bundle
+from ...core.arrays import Floats
+from ...core.bundle import AGNN, PREDICTOR, SIGNALS, Bundle
 from .layout import FAR, Ticks
 
 IMPUTATION_PASSES = 3  # missing nodes may lean on each other

@@ -12,8 +12,8 @@ from typing import Self
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats
-from ..core.bundle import BASELINES, PEAKS, Bundle
+from ...core.arrays import Bools, Floats
+from ...core.bundle import BASELINES, PEAKS, Bundle
 from .blame import Suspect, blame
 from .causes import by_cause, find_cause, is_event, recovered
 from .limits import Limits, Peaks

@@ -6,7 +6,7 @@ The suspects' own surprises therefore give f, and with it the spill on all the o
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ...core.arrays import Floats
 from .network import Predictor
 
 # Undoing the spill adds to the variance of a surprise. By these shares, it is noticeable and
