@@ -28,7 +28,8 @@ def attention(path: Path, explanation: Explanation) -> None:
     gate, *maps = (part.mean(axis=0) for part in explanation)
     towers = zip(figure.subplots(1, 2), ("step", "channel"), gate, maps, strict=True)
     for axes, token, weight, values in towers:
-        figure.colorbar(axes.imshow(values, cmap="Blues", vmin=0))
+        figure.colorbar(axes.imshow(values, cmap="Blues", vmin=0, aspect="auto"))
+        axes.locator_params(integer=True)
         axes.set(
             title=f"{token.title()} tower, gate {weight:.2f}",
             xlabel=f"to {token}",
