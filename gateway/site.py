@@ -128,7 +128,8 @@ class Site:
 
     def staleness(self) -> dict[str, str]:
         """The nodes that no longer behave as when the site's bundle was trained, and how."""
-        return next((scorer.staleness() for scorer in self.scorers.values()), {})
+        active = next(iter(self.scorers.values()), None)
+        return active.staleness() if active else {}
 
     def adopt(self, incidents: Iterable[Incident]) -> None:
         """Carry on open incidents of which the memory is lost. Each closes by itself unless its

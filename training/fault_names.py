@@ -47,7 +47,7 @@ def train_fault_gtn(
     strain = _strain(bundle, signals, lines)[:, HISTORY : -LOOKS[-1]]
     # Where nothing is wrong, the watch would notice the strangest moment.
     healthy = kinds == KINDS.index(UNKNOWN)
-    noticed: Ints = np.where(healthy, strain.argmax(axis=1), (strain > 1).argmax(axis=1))
+    noticed: list[int] = np.where(healthy[:, None], strain, strain > 1).argmax(axis=1).tolist()
     kept = np.flatnonzero(strain.max(axis=1) > np.where(healthy, NEAR_MISS, 1))
     examples = [
         (kinds[case], lines[case, :, end - HISTORY : end])
@@ -103,11 +103,11 @@ def _cases(
     length = HISTORY + LASTS
     counts: list[int] = rng.multinomial(CASES, np.full(len(nodes), 1 / len(nodes))).tolist()
     for node, (spec, frames) in enumerate(zip(lens.layout.specs, nodes, strict=True)):
-        first, stop = np.searchsorted(frames.times, [lens.times[0], lens.times[-1] + 1])
+        first, stop = map(int, frames.times.searchsorted([lens.times[0], lens.times[-1] + 1]))
         for _ in range(counts[node]):
             kind, channel = int(rng.integers(len(KINDS))), int(rng.integers(len(spec.channels)))
             end = int(rng.integers(min(first + length, stop), stop + 1))
-            rows = np.arange(end - length, end).clip(0)
+            rows = np.maximum(np.arange(end - length, end), 0)
             readings = frames.values[rows].reshape(length, lens.frame, -1)
             after = readings[HISTORY:, :, channel]
             after[:] = _spoiled(after.ravel(), KINDS[kind], spec.channels[channel], rng).reshape(

@@ -47,14 +47,14 @@ def train(recording: Recording, settings: Settings) -> Draft:
     with seeded(settings.seed):
         draft, frames = _train_nodes(recording, settings, frame, times, holdout, rng)
         # The fault GTN needs only the end of a long recording.
-        end = times[-max(1000, FITTED_CELLS // Layout(draft.manifest).signals) :][0]
+        end = int(times[-max(1000, FITTED_CELLS // Layout(draft.manifest).signals) :][0])
         frames = [own.since(end) for own in frames]
         ticks = _align(recording, draft.bundle())
         blank_glitches(ticks, Layout(draft.manifest), false_alarms(recording))
         _train_relations(draft, ticks, holdout, rng)
         calibrate(draft, ticks, holdout, settings.budget, false_alarms(recording))
 
-        latest = ticks.take(slice(ticks.times.searchsorted(end), None))
+        latest = ticks.take(np.flatnonzero(ticks.times >= end))
         draft.add_module(
             files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, named, rng)
         )

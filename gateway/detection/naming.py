@@ -28,9 +28,9 @@ def fault_windows(histories: Floats) -> Singles:
 
     Units drop out, so that one model serves every channel.
     """
-    lines: Floats = histories.reshape(-1, HISTORY).T  # one a column
-    lines = hold(lines, np.full(lines.shape[1], np.nan))
-    lines = hold(lines[::-1], np.zeros(lines.shape[1]))[::-1]  # a young gateway has no past
+    count = histories.size // HISTORY
+    lines = hold(histories.reshape(count, HISTORY).T, np.full(count, np.nan))  # one a column
+    lines = hold(lines[::-1], np.zeros(count))[::-1]  # a young gateway has no past
     lines = lines - np.median(lines[: HISTORY // 2], axis=0)
     surprise, level, residual = lines.T.reshape(histories.shape).transpose(1, 0, 2)
 
