@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 from io import TextIOWrapper
 from typing import Any, NoReturn, cast
 
@@ -72,7 +73,8 @@ class _Log(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         level = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
-        print(level + record.getMessage(), file=sys.stderr, flush=True)
+        with suppress(OSError):  # a full disk must not stop a daemon by way of its log
+            print(level + record.getMessage(), file=sys.stderr, flush=True)
 
 
 @click.group(

@@ -17,6 +17,7 @@ from .sources.streams import run_briefly
 log = logging.getLogger(__name__)
 
 CALM = 10  # frames without trouble that end an alarm
+CLEAR = 3  # times the threshold, which one healthy frame in a thousand passes
 TIMEOUT = 30 * SECOND
 
 
@@ -59,7 +60,8 @@ class Alarm:
 
 
 def _clear_outliers(reports: Reports, sphere: SphereSpec) -> Bools:
-    """As the guard judges. A high score alone also comes with a change of operating mode."""
+    """A high score alone also comes with a change of operating mode."""
     frames = reports.frames
     points = sphere_points(frames["code"].astype(float), frames["residual"].astype(float))
-    return (frames["score"] > sphere.threshold) & (np.linalg.norm(points, axis=1) > sphere.reach)
+    strange = np.linalg.norm(points, axis=1) > sphere.reach
+    return strange & (frames["score"] > CLEAR * sphere.threshold)
