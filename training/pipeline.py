@@ -2,6 +2,7 @@
 makes of the stages before it."""
 
 import math
+from functools import reduce
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from ..core.arrays import Ints
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
 from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
+from ..core.times import nearest_tick
 from ..core.topics import check_name
 from ..export import Draft
 from ..gateway.alignment import Aligner, Waiting
@@ -54,7 +56,7 @@ def train(recording: Recording, settings: Settings) -> Draft:
         _train_relations(draft, ticks, holdout, rng)
         calibrate(draft, ticks, holdout, settings.budget, false_alarms(recording))
 
-        latest = ticks.take(np.flatnonzero(ticks.times >= end))
+        latest = ticks.take(slice(int((ticks.times < end).sum()), None))
         draft.add_module(
             files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, named, rng)
         )
@@ -119,13 +121,17 @@ def _align(recording: Recording, bundle: Bundle) -> Ticks:
     """The recording as the gateway would have seen it."""
     layout = Layout(bundle.manifest)
     aligner = Aligner(Waiting(), bundle.manifest.tick, (), math.inf)
-    parts: list[Ticks] = []
+    # Filled in place, since a long recording would not fit in memory twice.
+    frame, tick = bundle.manifest.frame, bundle.manifest.tick
+    own = (nearest_tick(one.times[frame - 1 :: frame], tick) for one in recording.tracks.values())
+    ticks, filled = layout.gather(reduce(np.union1d, own, np.empty(0, np.int64)), []), 0
     for stop, stretch in replay(recording, bundle, "Replaying the nodes"):
         for node, reports in stretch.items():
             aligner.add(node, reports, 0)
         if span := aligner.close(stop, 0):
-            parts.append(layout.gather(span.times, span.parts))
-    return Ticks.join(parts)
+            ticks.put(filled, layout.gather(span.times, span.parts))
+            filled += len(span.times)
+    return ticks.take(slice(filled))
 
 
 def _train_relations(

@@ -28,10 +28,10 @@ class Ticks:
     def take(self, rows: slice | Ints) -> "Ticks":
         return Ticks(self.times[rows], self.signals[rows], self.residuals[rows], self.scores[rows])
 
-    @staticmethod
-    def join(parts: "list[Ticks]") -> "Ticks":
-        columns = zip(*((p.times, p.signals, p.residuals, p.scores) for p in parts), strict=True)
-        return Ticks(*(np.concatenate(column) for column in columns))
+    def put(self, row: int, ticks: "Ticks") -> None:
+        rows = slice(row, row + len(ticks.times))
+        self.times[rows], self.signals[rows] = ticks.times, ticks.signals
+        self.residuals[rows], self.scores[rows] = ticks.residuals, ticks.scores
 
 
 class Layout:
@@ -100,4 +100,4 @@ class Layout:
                 unwell = rows[flags["row"]]
                 own[unwell, flags["channel"]] = np.nan
                 residuals[unwell, node] = scores[unwell, node] = np.nan
-        return Ticks(times, signals, residuals.clip(-FAR, FAR), scores)
+        return Ticks(times, signals, residuals.clip(-FAR, FAR, out=residuals), scores)
