@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from ...core.manifest import View
+from ...core.manifest import View, WatchSpec
 from .blame import Suspect
 from .layout import Layout
 
 GATHER = 10  # ticks within which sudden departures may have one cause
-MOST = 2 / 3  # of an event's suspects must be back for it to be over
+EARLY = 0.9  # of an event's age, for a suspect to have been in it from the start
+MOST = 2 / 3  # of those must be back for it to be over
 SETTLING = 0.2  # of their time as suspects, for which they must have been back
+LONGEST_SETTLING = 0.004  # of the horizon: about 80 minutes
 LONG_BACK = 64  # calm ticks at least, after which one leaves an event by itself
 
 
@@ -50,14 +52,18 @@ def find_cause(
     return None
 
 
-def recovered(cause: Sequence[Suspect], layout: Layout) -> list[Suspect]:
+def recovered(cause: Sequence[Suspect], layout: Layout, spec: WatchSpec) -> list[Suspect]:
     """An event ends all at once, but for suspects that have long been back. One by one, those
     still on their way would make the others look wrong."""
     back = [suspect for suspect in cause if suspect.cleared]
     if not is_event(cause, layout):
         return back
     # What came on slowly also fades slowly, and its last part is lost in a level's usual range.
-    settled = [one for one in back if one.lost or one.calm >= SETTLING * one.age]
-    if len(settled) >= MOST * len(cause):
+    longest = LONGEST_SETTLING * spec.horizon
+    settled = [one for one in back if one.lost or one.calm >= min(SETTLING * one.age, longest)]
+    # Those that joined late had their baselines set in the thick of it, and have no say.
+    movers = [one for one in cause if one.role != "bystander"]
+    first = [one for one in movers if one.age >= EARLY * movers[0].age - GATHER]
+    if sum(one in settled for one in first) >= MOST * len(first):
         return list(cause)
-    return [one for one in settled if one.calm >= max(LONG_BACK, one.age / 2)]
+    return [one for one in settled if one.calm >= max(LONG_BACK, min(one.age / 2, 3 * longest))]

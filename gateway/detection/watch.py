@@ -132,7 +132,7 @@ class Watch:
                     suspect.series = series.level.start + suspect.signal
                 away = distance(suspect, memory.views, series) if seen[suspect.series] else None
                 suspect.follow(away, wander(suspect, memory.peaks, self._spec))
-            back = recovered(cause, series.layout)
+            back = recovered(cause, series.layout, self._spec)
             self._release(back)
             cleared += back
             if event and back == cause:  # the nodes' relations were upset, and are learned anew
@@ -146,7 +146,8 @@ class Watch:
         for suspect in cleared:
             # The views up to its own have caught up with the present, so what is left of its
             # error there is now normal. The recent means of the others still hold the fault.
-            gaps, settled = views.departures(), suspect.view + 1
+            # The longest baseline is the anchor to training, and only ever moves by learning.
+            gaps, settled = views.departures(), min(suspect.view + 1, len(self._spec.views) - 1)
             left = self._spill.of(gaps[:settled, surprise] * (self._signals == suspect.signal))
             tainted, murky = self._tainted, self._spill.murky
             self.memory.suspects.remove(suspect)
