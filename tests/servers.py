@@ -31,6 +31,7 @@ class Postgres:
         initdb = [programs / "initdb", "--no-sync", "-A", "trust", "-E", "UTF8", "-U", "oddmote"]
         subprocess.run([*initdb, "-D", "data"], check=True, **as_user)
         server = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port)]
+        server += ["-c", "fsync=off"]  # no test cuts its power, and synced files are slow to delete
         self.process = subprocess.Popen([*server, "-k", ""], stderr=subprocess.DEVNULL, **as_user)
         ready = [programs / "pg_isready", "-q", "-h", "127.0.0.1", "-p", str(self.port)]
         wait_for(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")

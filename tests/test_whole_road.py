@@ -60,7 +60,7 @@ def test_init_learn_train_deploy_detect_and_roll_back(processes, tmp_path):
     play(start, start + 3 * DAY, "learning")
     excluded = "..".join(iso(np.array([start + HOUR, start + 2 * HOUR])))
     survey = oddmote("train", state, "--exclude", excluded, "--out", model).stdout
-    assert "3 nodes" in survey
+    assert "Nodes: 3," in survey
     bundle = Bundle.load(model)
     channel = bundle.manifest.nodes[0].channels[0]
     assert (channel.name, channel.unit, channel.low, channel.high) == ("temperature", "°C", -40, 85)
