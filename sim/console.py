@@ -15,9 +15,8 @@ def show(run: Run, title: str) -> None:
     # Names come from users' files, so nothing printed is markup.
     console = Console(markup=False, emoji=False, highlight=False)
     summary, span = run.summary, spoken(run.recording.stop - run.recording.start)
-    console.print(
-        f"\n{title}: {summary.nodes} nodes, {span}, {summary.reports:,} reports", style="bold"
-    )
+    nodes = "1 node" if summary.nodes == 1 else f"{summary.nodes} nodes"
+    console.print(f"\n{title}: {nodes}, {span}, {summary.reports:,} reports", style="bold")
     if not run.catches:
         console.print(
             f"Incidents: {summary.incidents} ({summary.incidents_per_node_week:,.2f} per node-week)"

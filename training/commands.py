@@ -35,7 +35,7 @@ def survey(recording: Recording) -> str:
     )
     channels = sum(len(track.channels) for track in tracks.values())
     lines = [
-        f"Nodes: {len(tracks)}, with {channels} channels and a reading every {spoken(period)}",
+        f"Nodes: {len(tracks)}, channels: {channels}, a reading every {spoken(period)}",
         f"Span: {spoken(recording.stop - recording.start)}, from {first} to {last} UTC",
     ]
     gaps: list[tuple[int, str]] = []
