@@ -1,6 +1,6 @@
 import math
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +12,7 @@ from oddmote.core.topics import Topics
 from oddmote.gateway.service import Gateway
 from oddmote.gateway.site import Site
 from oddmote.gateway.store import History
+from oddmote.gateway.store.lease import NotHeld
 from traffic import reports_of, troubled
 
 
@@ -38,7 +39,11 @@ class Rig:
         self.history, self.gateway, self.heard = History(store, "home"), None, []
 
     def start(self, bundle=None, grace=math.inf):
-        self.gateway = Gateway(self.broker, self.store, "home", bundle, grace)
+        def take_site():
+            with suppress(NotHeld):  # PostgreSQL frees it a moment after a crash
+                return Gateway(self.broker, self.store, "home", bundle, grace)
+
+        self.gateway = wait_for(take_site, "the site")
         wait_for(lambda: self.link.ready and self.gateway.link.ready, "the broker")
 
     def stop(self):
