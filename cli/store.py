@@ -72,7 +72,7 @@ def limit(days: float | None, gigabytes: float | None, stored: "History") -> Non
     set_limits(stored, keep, None if gigabytes is None else round(gigabytes * 1e9))
     site = stored.overview()
     click.echo(
-        f"Site {stored.site} takes {site.size / 1e9:.3g} of {site.max_size / 1e9:g} GB, "
+        f"Site {stored.site} takes {site.size / 1e9:.2f} of {site.max_size / 1e9:g} GB, "
         f"and keeps full rate for {site.keep / DAY:g} days."
     )
 
