@@ -41,6 +41,11 @@ def nearest_tick(times: Ints, tick: int) -> Ints:
     return (times + tick // 2) // tick
 
 
+def start_of_tick(time: int, tick: int) -> int:
+    """The first time that has the same nearest tick as this one."""
+    return (time + tick // 2) // tick * tick - tick // 2
+
+
 def spoken(duration: float) -> str:
     """A duration as people say it: `40 ms`, `90 s`, `2.5 h`."""
     units = ((DAY, "days"), (HOUR, "h"), (MINUTE, "min"), (SECOND, "s"))

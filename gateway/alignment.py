@@ -15,7 +15,7 @@ import numpy as np
 
 from ..core.arrays import Ints
 from ..core.reports import Reports, coalesce
-from ..core.times import EARLIEST, LATEST, MINUTE, nearest_tick
+from ..core.times import EARLIEST, LATEST, MINUTE, nearest_tick, start_of_tick
 from .pace import Pace
 
 GRACE = 30.0  # seconds that a tick waits for a live node, and that a silent node counts as live
@@ -183,5 +183,4 @@ class Aligner:
         self._size = self._sizes.total()
 
     def _end_of_tick(self, time: int) -> int:
-        half = self.tick // 2
-        return ((time + half) // self.tick + 1) * self.tick - half
+        return start_of_tick(time, self.tick) + self.tick

@@ -16,7 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from ..core.arrays import Ints
 from ..core.bundle import Bundle
 from ..core.messages import Incident
-from ..core.times import from_datetime, nearest_tick, to_datetime
+from ..core.times import from_datetime, nearest_tick, start_of_tick, to_datetime
 from .checks import OFFLINE
 from .detection.naming import HISTORY
 from .incidents import HOLD
@@ -50,7 +50,7 @@ class LatePass:
         site = self._site
         if site is None or not 0 <= first - self._done <= HISTORY * site.tick:
             site = Site(list(filter(None, [self._active()])), grace=math.inf)
-            self._done, self._kept = _border(first - HISTORY * site.tick, site.tick), set()
+            self._done, self._kept = start_of_tick(first - HISTORY * site.tick, site.tick), set()
         ticks = max(8, SLICE // max(1, len(site.specs), len(site.state.nodes)))
         stop = self._done + ticks * site.tick
         rows = list(self._history.rows(query.where(backlog.c.first_time < stop)))
@@ -114,8 +114,3 @@ class LatePass:
         )
         others = (one for one in overlapping if not (one.late and one.id == incident.id))
         return any(incident.nodes[0] in one.nodes and one.kind != OFFLINE for one in others)
-
-
-def _border(time: int, tick: int) -> int:
-    """The start of the tick that holds this time."""
-    return (time + tick // 2) // tick * tick - tick // 2

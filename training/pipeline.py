@@ -19,6 +19,7 @@ from ..export import Draft
 from ..gateway.alignment import Aligner, Waiting
 from ..gateway.detection.layout import Layout, Ticks
 from ..gateway.detection.network import Predictor
+from ..node.agent import NARROW
 from . import relations
 from .calibration import blank_glitches, calibrate
 from .channels import ODD, describe, patience
@@ -34,7 +35,6 @@ from .settings import Settings
 from .spheres import train_sphere
 from .states import train_state_gtn
 
-RAW_CHANNELS = 16  # the most that a node sends its readings for
 FEWEST_FRAMES = 48
 FITTED_CELLS = 1 << 23  # ticks × signals that the gateway's models are fitted on
 
@@ -107,7 +107,7 @@ def _train_nodes(
         sphere, window = train_sphere(encoders[i], frames[i], holdout)
         draft.add_module(files.encoder_file(i), encoders[i], frames[i].at(times[::64]))
         draft.add_array(files.window_file(i), window)
-        raw = settings.raw and len(channels[i]) <= RAW_CHANNELS
+        raw = settings.raw and len(channels[i]) <= NARROW
         offline_after = patience(tracks[i].times[frame - 1 :: frame], tick, odd[i])
         code_size = encoders[i].sizes["code_size"]
         specs.append(

@@ -10,7 +10,7 @@ from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
 from ..core.manifest import Channel, Manifest
 from ..core.reports import Reports
-from ..core.times import LATEST, nearest_tick, spoken
+from ..core.times import LATEST, spoken, start_of_tick
 from ..node.agent import Agent, LearningAgent, ScoringAgent
 from .data.recording import Recording
 from .progress import track
@@ -78,9 +78,9 @@ def replay(
         1, min(ticks * frame, CELLS // sum(len(own.channels) for own in tracks.values()))
     )
     densest = max((own.times for own in tracks.values()), key=len)
-    borders = np.unique(nearest_tick(densest[readings::readings], tick) * tick - tick // 2)
+    borders = sorted({start_of_tick(time, tick) for time in densest[readings::readings].tolist()})
     start = recording.start
-    for stop in track([*borders.tolist(), LATEST], description):
+    for stop in track([*borders, LATEST], description):
         parts = {node: own.between(start, stop) for node, own in tracks.items()}
         fed = {
             node: agents[node].feed(p.times, p.values) for node, p in parts.items() if len(p.times)
