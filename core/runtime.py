@@ -1,8 +1,10 @@
 """ONNX models, run quietly on one thread. Nothing else imports onnxruntime."""
 
 import os
+from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 # onnxruntime reads this while it is imported; its API call to the same end comes too late.
@@ -32,3 +34,21 @@ class Model:
 
     def __call__(self, cases: NDArray[Any]) -> list[NDArray[Any]]:
         return self._session.run(self._outputs, {self._input: cases})
+
+    def live(self, case: NDArray[Any]) -> Callable[[NDArray[Any]], list[NDArray[Any]]]:
+        """The same model for a caller that mostly has one case like this one. That case runs in
+        arrays that are kept, since passing them in and out is a third of a small graph's call."""
+        kept, binding = np.array([case]), self._session.io_binding()
+        results, share = self(kept), cast(Any, onnxruntime).OrtValue.ortvalue_from_numpy
+        binding.bind_ortvalue_input(self._input, share(kept))
+        for name, result in zip(self._outputs, results, strict=True):
+            binding.bind_ortvalue_output(name, share(result))
+
+        def run(cases: NDArray[Any]) -> list[NDArray[Any]]:
+            if cases.shape != kept.shape:
+                return self(cases)
+            kept[:] = cases
+            self._session.run_with_iobinding(binding)
+            return [result.copy() for result in results]
+
+        return run

@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Generator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from ..core.runtime import Model
 
 # Pinned, since onnx's defaults run ahead of what onnxruntime accepts.
 OPSET, IR_VERSION = 18, 9
-TOLERANCE = 1e-4  # absolute and relative
 
 
 class Exportable(nn.Module):
@@ -30,6 +29,14 @@ class Exportable(nn.Module):
         super().__init__()
         self.sizes = sizes
 
+    def deployed(self) -> Self:
+        """The form that is exported. It is checked against this one."""
+        return self
+
+    def tolerance(self, cases: Tensor) -> float:
+        """How far the graph's outputs may be from the module's, as a share of their size."""
+        return 1e-4
+
 
 class Exporter:
     """Tracing takes seconds, so modules of one shape share a trace and only swap weights."""
@@ -38,11 +45,11 @@ class Exporter:
         self._traces: dict[str, Any] = {}
 
     def __call__(self, name: str, module: Exportable, examples: Tensor) -> bytes:
-        shape = f"{type(module).__name__} {module.sizes}"
+        shape, deployed = f"{type(module).__name__} {module.sizes}", module.eval().deployed()
         with _quiet():
             if shape not in self._traces:
                 self._traces[shape] = torch.onnx.export(
-                    module.eval(),
+                    deployed,
                     (examples[[0, 0, 0]],),
                     input_names=["input"],
                     output_names=module.outputs,
@@ -52,7 +59,7 @@ class Exporter:
                     verbose=False,
                 )
             program = self._traces[shape]
-            program.apply_weights(module.state_dict())
+            program.apply_weights(deployed.state_dict())
         proto = program.model_proto
         proto.ir_version = IR_VERSION
         graph = proto.graph
@@ -66,16 +73,16 @@ class Exporter:
 
 
 def check_parity(name: str, module: Exportable, graph: bytes, examples: Tensor) -> None:
-    model = Model(graph)
-    for cases in (examples, examples[:1]):
-        with torch.no_grad():
-            answer: Tensor | tuple[Tensor, ...] = module.eval()(cases)
-        answers = answer if isinstance(answer, tuple) else (answer,)
-        for output, want, got in zip(module.outputs, answers, model(cases.numpy()), strict=True):
-            if not np.allclose(got, want.numpy(), rtol=TOLERANCE, atol=TOLERANCE):
-                gap = np.abs(got - want.numpy()).max()
+    model, tolerance = Model(graph), module.tolerance(examples)
+    with torch.no_grad():
+        answer: Tensor | tuple[Tensor, ...] = module.eval()(examples)
+    answers = [part.numpy() for part in (answer if isinstance(answer, tuple) else (answer,))]
+    for cases in (examples.numpy(), examples.numpy()[:1]):
+        for output, want, got in zip(module.outputs, answers, model(cases), strict=True):
+            gap = np.abs(got - want[: len(cases)])
+            if not (gap <= tolerance * (1 + np.abs(want).max(axis=0))).all():
                 raise OddmoteError(
-                    f"onnxruntime and torch disagree on the {output} of {name} by {gap:.2g}, "
+                    f"onnxruntime and torch disagree on the {output} of {name} by {gap.max():.2g}, "
                     "so no bundle was written"
                 )
 

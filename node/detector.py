@@ -1,6 +1,5 @@
 """One node's model: health checks, the DBN encoder in onnxruntime, and the guarded sphere."""
 
-from dataclasses import dataclass
 from os import PathLike
 from typing import NamedTuple, Self
 
@@ -16,8 +15,7 @@ from .health import HealthCheck
 from .shift import ShiftWatch
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     """What the detector makes of one frame."""
 
     score: float  # higher is more anomalous
@@ -49,7 +47,8 @@ class Detector:
         self.frame = bundle.manifest.frame
         self.threshold = self.spec.sphere.threshold
         self._health = HealthCheck(self.spec.channels)
-        self._encode = bundle.model(encoder_file(position))
+        typical = [channel.typical for channel in self.spec.channels] * self.frame
+        self._encode = bundle.model(encoder_file(position)).live(np.array(typical, np.float64))
         self._sphere = GuardedSphere(self.spec.sphere, bundle.array(window_file(position)))
         self._shifts = ShiftWatch(self.spec.sphere)
         self._waiting: list[Floats] = []
@@ -74,10 +73,10 @@ class Detector:
             return None
         verdicts = self.run(np.array(self._waiting))
         self._waiting.clear()
-        score, health = float(verdicts.score[0]), verdicts.health[0]
+        score, residual = verdicts.score.item(), verdicts.residual.item()
+        code, health = verdicts.code[0], verdicts.health[0]
         flagged: list[int] = health.nonzero()[0].tolist()
         unwell = {self.channels[i]: Health(health[i]) for i in flagged}
-        code, residual = verdicts.code[0], float(verdicts.residual[0])
         return Verdict(score, score > self.threshold, code, residual, unwell)
 
     def refill(self) -> None:
@@ -87,10 +86,12 @@ class Detector:
 
     def run(self, readings: Floats) -> Verdicts:
         """Take the readings of one or more whole frames: (frames × frame, channels)."""
-        held, flags = self._health.run(readings)
-        frames = held.reshape(len(held) // self.frame, -1)
-        health = flags.reshape(len(frames), self.frame, -1).max(axis=1)
+        frames, health = self._health.run(readings)
+        if self.frame > 1:
+            frames = frames.reshape(len(readings) // self.frame, -1)
+            health = health.reshape(len(frames), self.frame, -1).max(axis=1)
         code, residual, expected, misfit = self._encode(frames)
-        score = self._sphere.run(sphere_points(code, residual), valid=~health.all(axis=1))
-        score = self._shifts.run(frames, score)
+        # One sound channel makes a frame valid, and mostly the first will do.
+        valid = np.logical_not(health.all(axis=1) if np.count_nonzero(health) else health[:, 0])
+        score = self._shifts.run(frames, self._sphere.run(sphere_points(code, residual), valid))
         return Verdicts(score, code, residual, health, frames, expected, misfit)

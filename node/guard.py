@@ -38,25 +38,35 @@ class GuardedSphere:
         """Take the next window of points for the new normal."""
         self._welcome = self.spec.window
 
+    def step(self, point: Floats, valid: bool) -> float:
+        """Score a point, and learn it if it is valid and not kept out."""
+        if not valid:
+            return self.sphere.score_one(point)
+        if self._welcome or not self._strange(point):
+            self._let_in(1)
+            return self.sphere.slide_one(point)
+        score = self.sphere.score_one(point)
+        self._refused = self._refused + 1 if score > self.spec.threshold else 0
+        if not 0 < self._refused <= PATIENCE * self.spec.window:
+            self.sphere.learn_one(point)
+        return score
+
     def run(self, points: Floats, valid: Bools) -> Floats:
-        """Score each point in turn, and learn those that are valid and not kept out."""
-        strange = np.vecdot(points, points) > self.spec.reach**2
-        if self._welcome:
-            strange &= valid.cumsum() > self._welcome
-            self._welcome = max(0, self._welcome - int(valid.sum()))
-        scores = np.empty(len(points))
-        done = 0
-        for row in [*(strange | ~valid).nonzero()[0].tolist(), len(points)]:
+        """`step` for each point in turn, but with the ordinary ones a run at a time."""
+        if len(points) == 1:
+            return np.array([self.step(points[0], valid[0])])
+        scores, done = np.empty(len(points)), 0
+        for row in [*np.flatnonzero(self._strange(points) | ~valid).tolist(), len(points)]:
             if row > done:
+                self._let_in(row - done)
                 scores[done:row] = self.sphere.slide(points[done:row])
-                self._refused = 0
             if row < len(points):
-                scores[row] = self.sphere.score_one(points[row])
-                if valid[row] and self._admits(scores[row]):
-                    self.sphere.learn_one(points[row])
+                scores[row] = self.step(points[row], valid[row])
             done = row + 1
         return scores
 
-    def _admits(self, score: float) -> bool:
-        self._refused = self._refused + 1 if score > self.spec.threshold else 0
-        return not 0 < self._refused <= PATIENCE * self.spec.window
+    def _strange(self, points: Floats) -> Bools:
+        return np.vecdot(points, points) > self.spec.reach**2
+
+    def _let_in(self, count: int) -> None:
+        self._refused, self._welcome = 0, max(0, self._welcome - count)

@@ -13,15 +13,14 @@ when its point enters, and leaves with it.
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
 
-BLOCK = 64  # points that `slide` takes at once; the work on each grows with window + BLOCK
-
-_sum = np.add.reduce  # along the first axis, and without the Python around `ndarray.sum`
+BLOCK = 48  # points that `slide` takes at once; the work on each grows with window + BLOCK
+FEW = 4  # fewer are quicker one by one
+FAINT = 1e-290  # a kernel sum under this has lost digits to underflow
 
 
 class QuarterSphere:
@@ -42,7 +41,9 @@ class QuarterSphere:
         self.window, self.nu, self.gamma = window, nu, gamma
         self._points = np.empty((0, 0))  # (dimensions, n), a ring once it is full
         self._sums = np.empty(0)  # (n,)
-        self._weights = np.empty(0)  # −γ for each dimension: a product is quicker than a sum
+        # On arrays this small, a product with these takes half the time of a sum.
+        self._weights = np.empty(0)  # (dimensions,), each −γ
+        self._ones = np.empty(0)  # (n,)
         self._oldest = 0
 
     @property
@@ -55,7 +56,8 @@ class QuarterSphere:
         n = len(self._sums)
         if n == 0:
             return 0.0
-        return max(0.0, 1 - 2 * float(self._rim(self._sums)) / n + float(_sum(self._sums)) / n**2)
+        rim, total = float(self._rim(self._sums)), float(self._ones.dot(self._sums))
+        return max(0.0, 1 - 2 * rim / n + total / n**2)
 
     def score_one(self, z: ArrayLike) -> float:
         """Positive outside the sphere, negative inside.
@@ -66,7 +68,8 @@ class QuarterSphere:
         point = self._checked(z)
         if not len(self._sums):
             return 0.0
-        return float(self._score(self._exponents(point, self._points), self._sums))
+        exponents = self._exponents(point, self._points)
+        return float(self._score(exponents, np.exp(exponents), self._sums))
 
     def learn_one(self, z: ArrayLike) -> None:
         """Slide the window by one point, in O(window × dimensions)."""
@@ -74,23 +77,33 @@ class QuarterSphere:
         if len(self._sums) < self.window:
             self._grow(point)
         else:
-            self._replace_oldest(point)
+            self._replace_oldest(point, np.exp(self._exponents(point, self._points)))
+
+    def slide_one(self, z: ArrayLike) -> float:
+        """Score a point and then learn it, for little more than the cost of one of the two."""
+        point = self._checked(z)
+        if len(self._sums) < self.window:
+            score = self.score_one(point)
+            self._grow(point)
+            return score
+        exponents = self._exponents(point, self._points)
+        entering = np.exp(exponents)
+        score = float(self._score(exponents, entering, self._sums))
+        self._replace_oldest(point, entering)
+        return score
 
     def slide(self, points: Floats) -> Floats:
-        """Score and then learn each row in turn, several times as fast as one by one."""
+        """`slide_one` for each row in turn, but faster."""
         scores = np.empty(len(points))
         done = 0
         while done < len(points):
-            block, count = points[done : done + BLOCK], 1
-            if len(self._sums) < self.window:
-                scores[done] = self.score_one(block[0])
-                self._grow(block[0])
-            elif len(block) <= 2:
-                scores[done] = self._score(*self._replace_oldest(self._checked(block[0])))
+            block = points[done : done + BLOCK]
+            if len(self._sums) < self.window or len(block) < FEW:
+                scores[done] = self.slide_one(block[0])
+                done += 1
             else:
-                count = len(block)
-                scores[done : done + count] = self._slide_block(block)
-            done += count
+                scores[done : done + len(block)] = self._slide_block(block)
+                done += len(block)
         return scores
 
     def _grow(self, point: Floats) -> None:
@@ -98,39 +111,43 @@ class QuarterSphere:
         self._points = np.column_stack([self._points.reshape(len(point), -1), point])
         entering = np.exp(self._exponents(point, self._points))
         self._sums = np.append(self._sums + entering[:-1], entering.sum())
+        self._ones = np.ones(len(self._sums))
 
-    def _replace_oldest(self, point: Floats) -> tuple[Floats, Floats]:
-        """Returns what `_score` needs, of the window as it was."""
-        slot, before = self._oldest, self._sums
-        exponents = self._exponents(point, self._points)
-        entering = np.exp(exponents)
+    def _replace_oldest(self, point: Floats, entering: Floats) -> None:
+        """`entering` is the point's kernel with the window as it stands."""
+        slot = self._oldest
         entering[slot] = 1
-        self._sums = before + entering
+        self._sums += entering
         self._sums -= np.exp(self._exponents(self._points[:, slot], self._points))
-        self._sums[slot] = _sum(entering)
+        self._sums[slot] = self._ones.dot(entering)
         self._points[:, slot], self._oldest = point, (slot + 1) % self.window
-        return exponents, before
 
     def _slide_block(self, block: Floats) -> Floats:
         n, b = self.window, len(block)
         self._checked(np.abs(block).max(axis=0))
-        line = np.hstack([self.points.T, block.T])  # step t's window is line[:, t : t + n]
-        exponents = self._exponents(block, line)  # (b, n + b)
-        entering = np.exp(exponents)
-        leaving = np.exp(self._exponents(line.T[:b], line))
-        first = np.append(np.roll(self._sums, -self._oldest), entering[:, :n].sum(axis=1))
-        sums = np.vstack([first, entering - leaving]).cumsum(axis=0)  # (b + 1, n + b)
+        if self._oldest:
+            self._points, self._sums = self.points.T, np.roll(self._sums, -self._oldest)
+        line = np.concatenate([self._points, block.T], axis=1)  # step t's window starts at t
+        exponents = self._exponents(line.T[np.r_[n : n + b, :b]], line)
+        kernel = np.exp(exponents)  # (2b, n + b): of the points that enter, then those that leave
+        sums = np.empty((b + 1, n + b))  # before each step, and after the last
+        sums[0, :n], sums[0, n:] = self._sums, kernel[:b, :n] @ self._ones
+        sums[1:] = kernel[:b] - kernel[b:]
+        sums = sums.cumsum(axis=0)
         self._points, self._sums, self._oldest = line[:, b:].copy(), sums[b, b:].copy(), 0
 
         def in_window(rows: Floats) -> Floats:
-            return sliding_window_view(rows.ravel(), n)[:: n + b + 1][:b]
+            """In rows that are one longer, each window moves to the start of its row."""
+            return rows.ravel()[: b * (n + b + 1)].reshape(b, -1)[:, :n].T
 
-        return self._score(in_window(exponents).T, in_window(sums).T)
+        return self._score(in_window(exponents), in_window(kernel), in_window(sums))
 
-    def _score(self, exponents: Floats, sums: Floats) -> Floats:
-        """Both are (n,) for one point, or (n, points)."""
-        nearest = np.maximum.reduce(exponents)
-        return np.log(self._rim(sums) / _sum(np.exp(exponents - nearest))) - nearest
+    def _score(self, exponents: Floats, kernel: Floats, sums: Floats) -> Floats:
+        """Each is (n,) for one point, or (n, points)."""
+        density = self._ones.dot(kernel)
+        if np.count_nonzero(density < FAINT):
+            return np.log(self._rim(sums)) - np.logaddexp.reduce(exponents)
+        return np.log(self._rim(sums) / density)
 
     def _rim(self, sums: Floats) -> Floats:
         """The row sum of the point that sets the radius."""
@@ -142,7 +159,7 @@ class QuarterSphere:
         """The log of the kernel between a point, or rows of them, and each column."""
         gaps = columns - points[..., None]
         gaps *= gaps
-        return self._weights @ gaps
+        return self._weights.dot(gaps) if points.ndim == 1 else self._weights @ gaps  # for speed
 
     def _checked(self, z: ArrayLike) -> Floats:
         point = np.asarray(z, np.float64).ravel()

@@ -7,6 +7,9 @@ other nodes can check. The whitened residual covers the rest.
 All tensors may have a leading axis of nodes, so that nodes of one shape train as one.
 """
 
+from copy import deepcopy
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -15,6 +18,7 @@ from ...export import Exportable
 FAR = 1e6  # deviations; anything further would overflow a report's float32
 KNEE = 30.0  # deviations beyond which a misfit counts linearly, so that one does not drown the rest
 ALLOWANCE = 0.15  # the power of the unexplained variance by which the residual is divided
+ROUNDING = 4e-6  # of single precision, relative, over all layers
 
 
 class Dense(nn.Module):
@@ -67,8 +71,7 @@ class Autoencoder(nn.Module):
 
 
 class Encoder(Exportable):
-    """One node's whole graph, from readings in their own units. It runs in double precision, so
-    that a frame scores the same alone as in a batch."""
+    """One node's whole graph, from readings in their own units."""
 
     outputs = ("code", "residual", "expected", "misfit")
     whitening: Tensor
@@ -81,17 +84,35 @@ class Encoder(Exportable):
         self.double()
 
     def forward(self, frames: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        x = self.scale(frames).clamp(-FAR, FAR)  # (frames, values)
+        x = self.scale(frames).clamp(-FAR, FAR).to(self.whitening.dtype)  # (frames, values)
         code, rebuilt = self.autoencoder(x)
         left = x - rebuilt
         misfit = left @ self.whitening
-        loss = misfit * misfit / (1 + misfit.abs() / KNEE)
+        loss = self._mean(misfit * misfit / (KNEE + misfit.abs()), times=KNEE)
         # In a livelier mode than any in training, all relations loosen with no sensor at fault.
-        allowance = (1 + (left * left).mean(-1)) ** ALLOWANCE
-        residual = self.scale_residual(loss.mean(-1).sqrt() / allowance)  # (frames,)
+        allowance = (1 + self._mean(left * left)) ** ALLOWANCE
         return (
             self.scale_code(code),
-            residual,
+            self.scale_residual(loss.sqrt() / allowance).squeeze(1),  # (frames,)
             rebuilt / self.scale.factor + self.scale.centre,
             misfit,
         )
+
+    def deployed(self) -> Self:
+        """With its matrices in single precision, a wide node's graph runs three times as fast.
+        Readings are still centred in double, so a large offset costs no digits."""
+        light = deepcopy(self)
+        light.autoencoder.float()
+        light.whitening = light.whitening.float()
+        return light
+
+    def tolerance(self, cases: Tensor) -> float:
+        """The whitening magnifies what single precision rounds away."""
+        magnified = self.scale(cases).abs().clamp(max=FAR).max() * self.whitening.abs().max()
+        return 1e-3 + ROUNDING * float(magnified)
+
+    def _mean(self, rows: Tensor, times: float = 1) -> Tensor:
+        """As a product, which onnxruntime sums in one order however many rows there are. So a
+        frame scores the same alone as in a batch."""
+        count = self.sizes["values"]
+        return rows @ torch.tensor([[times / count]] * count, dtype=rows.dtype)
