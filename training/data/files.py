@@ -9,6 +9,8 @@ from io import BytesIO
 from pathlib import Path, PurePath
 from zipfile import BadZipFile, ZipFile
 
+from click import format_filename
+
 from ...core.errors import InputError
 
 # zipfile raises RuntimeError for an encrypted member and for an unknown compression method.
@@ -21,6 +23,11 @@ _LITTER = (".", "~$", "__MACOSX")
 class File:
     path: PurePath  # goes on through archives, as in logs.zip/may.csv
     fetch: Callable[[], bytes]
+
+    @property
+    def source(self) -> str:
+        """The path as messages give it."""
+        return format_filename(self.path)
 
     @property
     def name(self) -> PurePath:

@@ -31,7 +31,7 @@ def merge(parts: list[tuple[str, Part]], options: DataOptions) -> Recording:
             continue
         tracks[node] = _track(node, facts, values, options)
         if "label" in facts:
-            states.append(facts[["time", "label"]].dropna())
+            states.append(facts[["time", "label", "source"]].dropna())
     if not tracks:
         raise InputError(f"{parts[0][1].source} has no column of numbers to use as a channel.")
     channels = {channel for track in tracks.values() for channel in track.channels}
@@ -42,16 +42,19 @@ def merge(parts: list[tuple[str, Part]], options: DataOptions) -> Recording:
 
 
 def _in_time_order(parts: list[Part], period: int | None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A node's facts and values, indexed by source and line."""
-    sources = [part.source for part in parts]
-    facts = pd.concat([part.facts for part in parts], keys=sources)
-    values = pd.concat([part.values for part in parts], keys=sources)
+    """A node's facts and values, indexed by line. The facts gain each row's source."""
+    facts = pd.concat([part.facts for part in parts])
+    values = pd.concat([part.values for part in parts])
+    sources = pd.Categorical([part.source for part in parts])
+    facts["source"] = sources.repeat([len(part.values) for part in parts])
     counted = [part.source for part in parts if "time" not in part.facts]
     if period and len(counted) == len(parts):
         facts["time"] = np.arange(len(facts)) * period
     elif counted:
         raise InputError(f"{counted[0]} has no time column, unlike its node's other files.")
     facts["time"] = facts["time"].astype(np.int64)
+    if facts["time"].is_monotonic_increasing:
+        return facts, values
     order = np.argsort(facts["time"].to_numpy(), kind="stable")
     return facts.iloc[order], values.iloc[order]
 
@@ -61,7 +64,7 @@ def _track(node: str, facts: pd.DataFrame, values: pd.DataFrame, options: DataOp
     starts = np.flatnonzero(np.append(True, np.diff(times) > 0))
     if repeats := len(times) - len(starts):
         if options.repeats is None:
-            _check_agreement(node, times, values)
+            _check_agreement(node, facts, values)
         log.warning("Node %r: merged %d rows that repeat a time", node, repeats)
         how = options.repeats or "first"
         values = values.set_axis(times).groupby(level=0).transform(how).iloc[starts]
@@ -71,11 +74,12 @@ def _track(node: str, facts: pd.DataFrame, values: pd.DataFrame, options: DataOp
     return Track(tuple(values.columns), times[starts], np.array(values, float, order="C"), truth)
 
 
-def _check_agreement(node: str, times: Ints, values: pd.DataFrame) -> None:
+def _check_agreement(node: str, facts: pd.DataFrame, values: pd.DataFrame) -> None:
+    times: Ints = facts["time"].to_numpy(np.int64)
     first = values.groupby(times).transform("first")
     if len(clashes := np.argwhere(values.notna() & (values != first))):
         row, column = clashes[0]
-        source, line = values.index[row]
+        source, line = facts["source"].iloc[row], facts.index[row]
         raise InputError(
             f"{source}, line {line}: node {node!r} has two values of {values.columns[column]!r} "
             f"at {iso(times[[row]])[0]}: {first.iat[row, column]} and {values.iat[row, column]}. "
@@ -85,10 +89,10 @@ def _check_agreement(node: str, times: Ints, values: pd.DataFrame) -> None:
 
 
 def _labels(states: pd.DataFrame, options: DataOptions) -> Labels | None:
-    states = states.drop_duplicates().sort_values("time", kind="stable")
+    states = states.drop_duplicates(["time", "label"]).sort_values("time", kind="stable")
     clashes = states[states.duplicated("time")]
     if len(clashes) and options.repeats is None:
-        source, line = clashes.index[0]
+        source, line = clashes["source"].iloc[0], clashes.index[0]
         raise InputError(
             f"{source}, line {line}: --label names the whole site's state, but another row of "
             f"that time is not {clashes['label'].iloc[0]!r}. For marks on one node, use --truth."
@@ -104,7 +108,8 @@ def _usual_period(tracks: list[Track]) -> int:
     steps = np.concatenate([np.diff(track.times) for track in tracks])
     if not len(steps):
         raise InputError("No node has two readings, so the period is unknown. Give --period.")
-    median = int(np.quantile(steps, 0.5, method="lower"))
-    jitter = min(float(np.median(np.abs(steps - median))), 0.02 * median)
+    median = int(np.quantile(steps, 0.5, method="lower", overwrite_input=True))
+    steps -= median  # in place, as there is one for each reading of the site
+    jitter = min(float(np.median(np.abs(steps, out=steps), overwrite_input=True)), 0.02 * median)
     rounded = (round(median / unit) * unit for unit in (MINUTE, SECOND, 100_000, 10_000, 1000))
     return next((period for period in rounded if abs(period - median) <= jitter), median)

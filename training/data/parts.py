@@ -94,8 +94,9 @@ def _time_columns(table: Table, free: list[str], options: DataOptions) -> list[s
     if options.time_column:
         return _find(cells, options.time_column)
 
+    top = cells[free].head(100).select_dtypes("str")
+
     def holding(pattern: str) -> list[str]:
-        top = cells[free].head(100).select_dtypes("str")
         return [name for name in top.columns if top[name].dropna().str.match(pattern).mean() > 0.5]
 
     named = [name for name in free if is_time_name(name)]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path, PurePath
 from zoneinfo import ZoneInfo
@@ -39,8 +39,8 @@ def _load(sources: Sequence[str], options: DataOptions) -> Recording:
             return load_stored(Path(name), options)
 
     listed = [entry for source in dict.fromkeys(sources) for entry in _tables_in(Path(source))]
-    tables = [read_table(file, options) for file, _ in listed]
-    _check_columns(tables, options)
+    # One at a time, since a table's text takes more memory than its readings do.
+    tables = _with_columns_checked((read_table(file, options) for file, _ in listed), options)
     named: list[tuple[str, Part]] = []
     lone: list[tuple[File, Part]] = []
     for (file, in_folder), table in zip(listed, tables, strict=True):
@@ -53,7 +53,7 @@ def _load(sources: Sequence[str], options: DataOptions) -> Recording:
             else:
                 lone.append((file, part))
     if not named and not lone:
-        raise InputError(f"{tables[0].source} holds no readings.")
+        raise InputError(f"{listed[0][0].source} holds no readings.")
     return merge(named + _name_lone_tables(lone), options)
 
 
@@ -103,9 +103,18 @@ def _check_options(options: DataOptions) -> None:
         raise InputError(message) from error
 
 
-def _check_columns(tables: list[Table], options: DataOptions) -> None:
-    """A named column may be absent from some tables, but absent from all it is a slip."""
-    columns = {name.casefold(): name for table in tables for name in table.cells.columns}
-    for name in (options.label, options.truth, options.node_column, *options.ignore):
-        if name and name.casefold() not in columns:
-            raise InputError(f"There is no column {name!r}. {suggestion(name, columns.values())}")
+def _with_columns_checked(tables: Iterable[Table], options: DataOptions) -> Iterator[Table]:
+    """A named column may be absent from some tables, but absent from all it is a slip.
+
+    Tables are held back until each name has been seen, or a slip would show as some other error.
+    """
+    unseen = [*filter(None, (options.label, options.truth, options.node_column, *options.ignore))]
+    columns, held = dict[str, str](), list[Table]()
+    for table in tables:
+        columns |= {name.casefold(): name for name in table.cells.columns}
+        unseen = [name for name in unseen if name.casefold() not in columns]
+        held.append(table)
+        while held and not unseen:
+            yield held.pop(0)
+    for name in unseen:
+        raise InputError(f"There is no column {name!r}. {suggestion(name, columns.values())}")

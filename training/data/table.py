@@ -10,7 +10,6 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from click import format_filename
 from pandas.api.types import is_numeric_dtype
 from python_calamine import CalamineError
 
@@ -43,7 +42,7 @@ class Table:
 
 
 def read_table(file: File, options: DataOptions) -> Table:
-    source, data, suffix = format_filename(file.path), file.read(), file.name.suffix.lower()
+    source, data, suffix = file.source, file.read(), file.name.suffix.lower()
     try:
         if suffix == ".parquet":
             cells = _parquet(data, options)
@@ -121,12 +120,12 @@ def _has_comma_numbers(column: "pd.Series[str]") -> bool:
 
 def _layout(head: list[str], delimiters: str) -> tuple[str, list[Row], int]:
     """The delimiter, the rows that it splits `head` into, and the index of the header."""
-    splits = {delimiter: _split(head, delimiter) for delimiter in delimiters}
-    splitting = [delimiter for delimiter, rows in splits.items() if usual_width(rows) > 1]
-    for delimiter in splitting:
-        if (header := find_header(splits[delimiter])) is not None:
-            return delimiter, splits[delimiter], header
-    rows = splits[delimiters[0]]  # a lone column has no delimiter to find
+    text = "".join(head)
+    for delimiter in (one for one in delimiters if one in text or one == " "):  # or any blank
+        rows = _split(head, delimiter)
+        if usual_width(rows) > 1 and (header := find_header(rows)) is not None:
+            return delimiter, rows, header
+    rows = _split(head, delimiters[0])  # a lone column has no delimiter to find
     if (header := find_header(rows)) is not None and not re.search("[;|,]", rows[header][0]):
         return delimiters[0], rows, header
     raise InputError("found no header: a row above the data with a name for each of its cells.")

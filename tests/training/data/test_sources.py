@@ -43,6 +43,28 @@ def test_overlapping_files_are_a_node_each(logs):
     assert list(load(logs({"a/log.csv": [0, 2], "b/log.csv": [1]})).tracks) == ["a-log", "b-log"]
 
 
+def test_a_named_column_may_be_in_a_later_file_only(logs, tmp_path):
+    logs({"a.csv": [0, 1], "c.csv": [4, 5]})
+    (tmp_path / "b.csv").write_text("time,x,id\n2027-01-02 10:02,2,7\n")
+    recording = load([str(tmp_path)], DataOptions(ignore=("ID",)))
+    assert values(recording) == {"a": [0, 1], "b": [2], "c": [4, 5]}
+    assert recording.tracks["b"].channels == ("x",)
+
+
+def test_a_misspelled_column_is_told_before_what_follows_from_it(logs, tmp_path):
+    (tmp_path / "a.csv").write_text("time,note\n2027-01-02 10:00,1\n2027-01-02 10:01,moved\n")
+    logs({"b.csv": [0, 1]})
+    with pytest.raises(InputError, match="Did you mean 'note'"):
+        load([str(tmp_path)], DataOptions(ignore=("notes",)))
+
+
+def test_a_clash_names_its_own_file_and_line(logs, tmp_path):
+    paths = logs({"a.csv": [2, 3], "b.csv": []})
+    (tmp_path / "b.csv").write_text("time,x\n2027-01-02 10:00,0\n2027-01-02 10:03,9\n")
+    with pytest.raises(InputError, match=r"b\.csv, line 3: node 'pump' has two values"):
+        load(paths, DataOptions(node="pump"))
+
+
 def test_a_node_has_only_the_channels_that_it_fills(read):
     recording = read("node,t,rh\na,1,\nb,2,50\na,3,\nb,NaN,51\nc,,\n", period=5)
     assert {node: track.channels for node, track in recording.tracks.items()} == {
