@@ -48,13 +48,14 @@ def _speed(_context: click.Context, _option: click.Parameter, text: str) -> floa
 @config_option
 def demo(seconds: float | None, out: Path, http: str | None, keep_running: bool) -> None:
     """Generate a plant, train on it, and find its faults over MQTT."""
-    from ..sim.commands import run_demo
-    from ..sim.demo import story
+    from ..sim.broker import require_broker
+    from ..sim.demo import run_demo, story
     from ..sim.live import Watching
     from ..training.commands import make_bundle
     from ..training.settings import Settings
 
     watching, seconds = Watching.parse(http, keep_running), seconds or (120 if keep_running else 10)
+    require_broker()
     healthy, later, faults = story(seed=0)
     bundle = make_bundle(healthy, Settings(), out / "model.bundle")
     run_demo(later, faults, bundle, out, seconds, seed=0, watching=watching)
@@ -105,16 +106,20 @@ def sim(
     settings: "Settings",
 ) -> None:
     """Replay a recording as a virtual network, over MQTT."""
+    from ..sim.broker import require_broker
     from ..sim.commands import run_sim
-    from ..sim.live import Watching
+    from ..sim.live import Watching, over_mqtt
 
+    if broker is None:
+        require_broker()
     watching, recording = Watching.parse(http, keep_running), data()
     if bundle is None:
         from ..training.commands import make_bundle
 
         recording = recording.with_test_part()
         bundle = make_bundle(recording.training_part(), settings, out / "model.bundle")
-    run_sim(recording.test_part(), bundle, out, inject, settings.seed, broker, speed, watching)
+    network = over_mqtt(bundle, broker, speed, watching)
+    run_sim(recording.test_part(), bundle, out, inject, settings.seed, network)
 
 
 COMMANDS = [demo, backtest, sim]

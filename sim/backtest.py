@@ -7,6 +7,7 @@ from ..gateway.results import Results
 from ..gateway.site import Site, try_out
 from ..training.data import Recording
 from ..training.replay import replay
+from .runs import Player
 
 
 def backtest(recording: Recording, bundle: Bundle) -> Results:
@@ -17,3 +18,7 @@ def backtest(recording: Recording, bundle: Bundle) -> Results:
             site.receive(node, reports, 0)
         results.extend(site.close(stop))
     return results
+
+
+def offline(bundle: Bundle) -> Player:
+    return lambda recording, _name: (backtest(recording, bundle), None)

@@ -8,11 +8,18 @@ import subprocess
 import sys
 from collections.abc import Generator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from ..core.errors import OddmoteError
 from ..core.link import Broker
 
 HOST = "127.0.0.1"
+
+
+def require_broker() -> None:
+    """Only the child imports amqtt, and by then minutes may have gone on training."""
+    if not find_spec("amqtt"):
+        raise ModuleNotFoundError("No module named 'amqtt'", name="amqtt")
 
 
 @contextmanager

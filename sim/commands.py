@@ -1,20 +1,17 @@
-"""What `backtest`, `sim` and `demo` do."""
+"""What `backtest` and `sim` do."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
 from ..core.bundle import Bundle
-from ..core.link import Broker
-from ..core.times import SECOND
 from ..training.data import Recording
 from ..training.faults import Fault
 from ..training.progress import progress_bars
 from ..training.replay import conform
-from .backtest import backtest
+from .backtest import offline
 from .console import show
-from .demo import healthy_plant
-from .live import Watching, over_mqtt
 from .report import Entry, contest, write_report
 from .runs import Player, Run, Trial, play, play_with_faults, write
 
@@ -29,13 +26,13 @@ def run_backtest(
 ) -> None:
     """`other` is a bundle to compare with, on the same readings and the same faults."""
     for_other = other and conform(recording, other.manifest)  # a mismatch is told at once
-    trial = _try(_offline(bundle), _prepare(recording, bundle, out), bundle, inject, seed)
+    trial = _try(offline(bundle), _prepare(recording, bundle, out), bundle, inject, seed)
     rival = None
     if other and for_other:
         faults = [catch.fault for catch in trial.faulty.catches] if trial.faulty else []
         if len(for_other.tracks) == 1:  # each bundle has its own name for a lone node
             faults = [replace(fault, node=next(iter(for_other.tracks))) for fault in faults]
-        rival = _try(_offline(other), for_other, other, inject, seed, faults)
+        rival = _try(offline(other), for_other, other, inject, seed, faults)
     _finish(trial, out, rival)
 
 
@@ -45,32 +42,11 @@ def run_sim(
     out: Path,
     inject: bool,
     seed: int,
-    broker: Broker | None,
-    speed: float,
-    watching: Watching,
+    network: AbstractContextManager[Player],
 ) -> None:
     recording = _prepare(recording, bundle, out)
-    with over_mqtt(bundle, broker, speed, watching) as player:
+    with network as player:
         _finish(_try(player, recording, bundle, inject, seed), out)
-
-
-def run_demo(
-    recording: Recording,
-    faults: list[Fault],
-    bundle: Bundle,
-    out: Path,
-    seconds: float,
-    seed: int,
-    watching: Watching,
-) -> None:
-    speed = (recording.stop - recording.start) / SECOND / seconds
-    with over_mqtt(bundle, None, speed, watching) as player:
-        with progress_bars():
-            run = play(player, "demo", recording, bundle, faults)
-            # The same days with nothing wrong, on which the baselines' thresholds are set.
-            untouched = play(_offline(bundle), "demo", healthy_plant(seed)[1], bundle)
-        _publish(run, "As recorded", out, contest(Trial(untouched, run)))
-        print(f"\nReport: {out / 'report.html'}")
 
 
 def _prepare(recording: Recording, bundle: Bundle, out: Path) -> Recording:
@@ -78,10 +54,6 @@ def _prepare(recording: Recording, bundle: Bundle, out: Path) -> Recording:
     recording = conform(recording, bundle.manifest)
     out.mkdir(parents=True, exist_ok=True)
     return recording
-
-
-def _offline(bundle: Bundle) -> Player:
-    return lambda recording, _name: (backtest(recording, bundle), None)
 
 
 def _try(
@@ -99,14 +71,14 @@ def _try(
 
 def _finish(trial: Trial, out: Path, rival: Trial | None = None) -> None:
     entries = contest(trial, rival)
-    _publish(trial.untouched, "As recorded", out, entries, rival and rival.untouched)
+    publish(trial.untouched, "As recorded", out, entries, rival and rival.untouched)
     if trial.faulty:
         other = rival and rival.faulty
-        _publish(trial.faulty, "With injected faults", out / "injected", entries, other)
+        publish(trial.faulty, "With injected faults", out / "injected", entries, other)
     print(f"\nReport: {out / 'report.html'}")
 
 
-def _publish(
+def publish(
     run: Run, title: str, out: Path, entries: Sequence[Entry], rival: Run | None = None
 ) -> None:
     write(run, out)

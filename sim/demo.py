@@ -1,13 +1,21 @@
 """The demo's story: a healthy fortnight to learn from, then two days in which things go wrong."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from ..core.times import DAY, HOUR, MINUTE
+from ..core.bundle import Bundle
+from ..core.times import DAY, HOUR, MINUTE, SECOND
 from ..training.data import Recording
 from ..training.data.plant import generate_plant
 from ..training.faults import Fault, inject
+from ..training.progress import progress_bars
+from .backtest import offline
+from .commands import publish
+from .live import Watching, over_mqtt
+from .report import contest
+from .runs import Trial, play
 
 NODES, TRAINING_DAYS, REPLAY_DAYS = 8, 15, 2
 
@@ -20,6 +28,25 @@ _SENSOR_FAULTS = [
     ("noise", "room-5", "temperature", 28, 3, 0.8),
     ("missing", "room-2", "pressure", 34, 2, 0.0),
 ]
+
+
+def run_demo(
+    recording: Recording,
+    faults: list[Fault],
+    bundle: Bundle,
+    out: Path,
+    seconds: float,
+    seed: int,
+    watching: Watching,
+) -> None:
+    speed = (recording.stop - recording.start) / SECOND / seconds
+    with over_mqtt(bundle, None, speed, watching) as player:
+        with progress_bars():
+            run = play(player, "demo", recording, bundle, faults)
+            # The same days with nothing wrong, on which the baselines' thresholds are set.
+            untouched = play(offline(bundle), "demo", healthy_plant(seed)[1], bundle)
+        publish(run, "As recorded", out, contest(Trial(untouched, run)))
+        print(f"\nReport: {out / 'report.html'}")
 
 
 def healthy_plant(seed: int) -> tuple[Recording, Recording]:

@@ -2,11 +2,15 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from harness import oddmote, write_csv
+from oddmote.cli.main import main
 from oddmote.core.bundle import Bundle
 from oddmote.core.times import HOUR, SECOND
 from traffic import troubled
@@ -80,3 +84,19 @@ def test_a_simulation_equals_a_backtest(replay, expected, broker, speed, request
         assert lines(live / "incidents.jsonl") == lines(offline / "incidents.jsonl") != []
     assert lines(out / "injected/faults.jsonl") == lines(expected / "injected/faults.jsonl") != []
     assert not scores(out).equals(scores(out / "injected"))
+
+
+@pytest.mark.parametrize("command", ["demo", "sim data.csv --out run"])
+def test_a_missing_broker_names_its_extra_before_any_work(command, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "amqtt", None)
+    result = CliRunner().invoke(main, command.split())
+    assert result.exit_code == 1
+    assert "needs the extra oddmote[sim], as amqtt is missing" in result.stderr
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_backtest_does_not_wait_for_imports_that_it_has_no_use_for():
+    script = "import sys, oddmote.sim.commands; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split()
+    assert not {"torch", "scipy", "sklearn", "uvicorn"} & set(modules)
