@@ -25,6 +25,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from ...core.errors import InputError, OddmoteError
 from . import schema
+from .indexes import prepare_indexes
 
 FILE = "gateway.db"
 
@@ -110,6 +111,8 @@ def _check_format(engine: Engine, create: bool) -> None:
                 f"the store has format {found}, and this oddmote reads up to {schema.FORMAT}: "
                 "upgrade oddmote"
             )
+        if create:
+            prepare_indexes(db)
 
 
 def upsert(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Boolean, Column, ColumnElement, exists
+from sqlalchemy import Boolean, Column, Index, exists, select
 
 from .database import upsert
 from .feedback import Verdict, verdicts
@@ -12,6 +12,7 @@ from .schema import incidents, site_table
 _KNOWN = ""  # in place of an incident: the destination is not new
 
 deliveries = site_table("deliveries", Column("closed", Boolean), key=("destination", "incident"))
+Index("deliveries_by_state", *deliveries.c["site", "destination", "closed", "incident"])
 
 
 class Deliveries:
@@ -24,18 +25,18 @@ class Deliveries:
             self._write(dict.fromkeys([_KNOWN, *(incident.id for incident in past)], True))
 
     def unheard(self) -> list[Verdict]:
-        return verdicts(self._history, ~self._told())
+        # The ids come first, from the keys alone, so that no old incident's row is read.
+        told = exists().where(*self._own, deliveries.c.incident == incidents.c.id)
+        untold = self._history.select(incidents, ~told).with_only_columns(incidents.c.id)
+        return verdicts(self._history, incidents.c.id.in_(untold.correlate(None)))
 
     def ended(self) -> list[Verdict]:
         """Those that have closed since it was told that they were open."""
-        closed = incidents.c.closed.is_not(None)
-        return verdicts(self._history, closed, self._told(~deliveries.c.closed))
+        told = select(deliveries.c.incident).where(*self._own, ~deliveries.c.closed)
+        return verdicts(self._history, incidents.c.id.in_(told), incidents.c.closed.is_not(None))
 
     def mark(self, told: Iterable[Verdict]) -> None:
         self._write({one.incident.id: one.incident.closed is not None for one in told})
-
-    def _told(self, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-        return exists().where(*self._own, deliveries.c.incident == incidents.c.id, *conditions)
 
     def _write(self, closed: dict[str, bool]) -> None:
         key = {"site": self._history.site, "destination": self._destination}

@@ -67,7 +67,7 @@ class History:
     def scores(
         self, start: int = EARLIEST, stop: int = LATEST, node: str | None = None
     ) -> Iterator[Scores]:
-        """The full-rate blocks with any time from `start` up to `stop`."""
+        """The full-rate blocks with any time from `start` up to `stop`, by node and time."""
         return map(read_scores, self._blocks([schema.archive, schema.scores], start, stop, node))
 
     def trend(self, node: str, start: int, stop: int, points: int = 1000) -> list[Scores]:
@@ -89,7 +89,7 @@ class History:
             self._overlapping(table, start, stop, node).with_only_columns(*table.c[tuple(names)])
             for table in tables
         )
-        return self.rows(union_all(*parts))
+        return self.rows(union_all(*parts).order_by("node", "last_time"))
 
     def _overlapping(self, table: Table, start: int, stop: int, node: str | None) -> Select[Any]:
         query = self.select(table, table.c.last_time >= start, table.c.first_time < stop)

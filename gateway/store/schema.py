@@ -114,6 +114,8 @@ incidents = site_table(
     key=("id",),
 )
 Index("incidents_by_time", incidents.c.site, incidents.c.opened)
+Index("incidents_by_end", incidents.c.site, incidents.c.closed, incidents.c.opened)
+Index("incidents_by_news", incidents.c.site, incidents.c.announced, incidents.c.opened)
 
 # People's requests to take an incident for the new normal, until the gateway has done so.
 acceptances = site_table("acceptances", key=("incident",))
