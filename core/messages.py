@@ -1,5 +1,6 @@
 """What travels over MQTT, and the checks that a message must pass to be believed."""
 
+import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal, Self, TypeVar
@@ -13,7 +14,9 @@ from .manifest import Channel
 from .reports import FLAG, MISFIT, Health, Records, Reports, frame_record, reading_record
 from .times import EARLIEST, LATEST
 
-FORMAT = 1  # of a batch, on the wire and in the outbox and the store
+PLAIN, DEFLATED = 1, 2  # a batch's formats, on the wire and in the outbox and the store
+WIDE = 64  # channels, from which their names and readings are worth deflating
+MAX_GAIN = 8  # so that a small message cannot fill the memory; one that gains more is padded
 MAX_MESSAGE = 8 << 20  # bytes; nodes aim at 256 KiB, but never split one frame
 MAX_JSON = 1 << 20
 MAX_REPORTS = 1 << 16  # in one message
@@ -45,7 +48,12 @@ class _Wire(_Version):
     readings: bytes
 
 
+class _Deflated(_Version):
+    content: bytes
+
+
 _read_version = msgspec.msgpack.Decoder(_Version).decode
+_read_deflated = msgspec.msgpack.Decoder(_Deflated).decode
 _read_wire = msgspec.msgpack.Decoder(_Wire).decode
 
 
@@ -72,7 +80,7 @@ class Batch:
         reports = self.reports
         tables = (reports.frames, reports.flags, reports.misfits, reports.readings)
         wire = _Wire(
-            FORMAT,
+            PLAIN,
             self.boot,
             self.first,
             reports.bundle,
@@ -81,16 +89,17 @@ class Batch:
             reports.channels if len(reports.readings) or not reports.bundle else (),
             *(table.tobytes() for table in tables),
         )
-        return msgspec.msgpack.encode(wire)
+        plain = msgspec.msgpack.encode(wire)
+        return plain if len(wire.channels) < WIDE else _deflate(plain)
 
     @classmethod
     def decode(cls, payload: bytes) -> Self:
         _check_size(payload, MAX_MESSAGE)
         try:
-            if (version := _read_version(payload).format) != FORMAT:
-                advice = ": upgrade oddmote" if version > FORMAT else ""
-                raise ValueError(f"it has format {version}, and this reads {FORMAT}{advice}")
-            wire = _read_wire(payload)
+            if (version := _read_version(payload).format) not in (PLAIN, DEFLATED):
+                advice = ": upgrade oddmote" if version > DEFLATED else ""
+                raise ValueError(f"it has format {version}, and this reads 1 and 2{advice}")
+            wire = _read_wire(payload if version == PLAIN else _inflate(payload))
             reports = Reports(
                 wire.bundle,
                 wire.period,
@@ -103,9 +112,22 @@ class Batch:
             _check_reports(reports)
             if wire.first + len(reports) > MAX_COUNT:
                 raise ValueError("its numbers are too large")
-        except (ValueError, RecursionError) as error:
+        except (ValueError, RecursionError, zlib.error) as error:
             raise InputError(f"not a batch of reports: {error}") from error
         return cls(wire.boot, wire.first, reports)
+
+
+def _deflate(plain: bytes) -> bytes:
+    content = zlib.compress(plain, level=1).ljust(len(plain) // MAX_GAIN + 1)
+    return msgspec.msgpack.encode(_Deflated(DEFLATED, content))
+
+
+def _inflate(payload: bytes) -> bytes:
+    stream, limit = zlib.decompressobj(), min(MAX_MESSAGE, MAX_GAIN * len(payload))
+    plain = stream.decompress(_read_deflated(payload).content, limit)
+    if not stream.eof:
+        raise ValueError(f"it is cut off, or inflates to more than {limit:,} bytes")
+    return plain
 
 
 def _check_size(payload: bytes, limit: int) -> None:

@@ -1,5 +1,6 @@
 """The node as a state machine: readings go in, reports come out."""
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from statistics import median_low
@@ -11,7 +12,7 @@ from ..core.arrays import Bools, Flags, Floats, Ints
 from ..core.bundle import Bundle
 from ..core.manifest import Channel
 from ..core.reports import FLAG, MISFIT, Records, Reports, frame_record, reading_record, records
-from ..core.times import WEEK, nearest_tick
+from ..core.times import SECOND, WEEK, nearest_tick
 from .detector import Detector, Verdicts
 from .stuck import UntrainedHealthCheck
 
@@ -19,6 +20,7 @@ WORST = 3  # channels that a report names when it carries no readings
 UNUSUAL = 3.0  # the residual from which it names them
 NARROW = 16  # channels; a wider node sends only a sample of its readings, to retrain on:
 STRETCH, SPACING = 64, 2048  # this many ticks in every so many, the same ones on each node
+BUDGET = 4  # values a second that the sample may average, or else its spacing doubles
 HUGE = 1e38  # single precision holds no more, and the gateway refuses infinity
 
 
@@ -39,6 +41,7 @@ class ScoringAgent:
         self.bundle, self.frame = bundle.id, detector.frame
         self.channels = self.modelled = tuple(detector.channels)
         self._tick, self._raw = bundle.manifest.tick, raw
+        self.spacing = _spacing(len(self.channels) * SECOND / bundle.manifest.period)
         self._others: UntrainedHealthCheck | None = None
         # The readings of a frame that is not yet full.
         self._times = np.empty(0, np.int64)
@@ -87,7 +90,7 @@ class ScoringAgent:
         """Which frames go with their readings."""
         always = self._raw and (self.detector.spec.raw or self._others is not None)
         if self._raw and not always and len(self.modelled) > NARROW:
-            return nearest_tick(ends, self._tick) % SPACING < STRETCH
+            return nearest_tick(ends, self._tick) % self.spacing < STRETCH
         return np.full(len(ends), always)
 
     def _worst_channels(self, verdicts: Verdicts) -> Records:
@@ -127,6 +130,12 @@ class LearningAgent:
             misfits=np.empty(0, MISFIT),
             readings=records(reading_record(len(self.channels)), sent, times[sent], values[sent]),
         )
+
+
+def _spacing(values_a_second: float) -> int:
+    """A power of two, so that a wider node's stretches are among a narrower one's."""
+    needed = max(SPACING, STRETCH * values_a_second / BUDGET)
+    return 1 << math.ceil(math.log2(needed))
 
 
 def _flags(health: Flags) -> Records:

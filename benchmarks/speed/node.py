@@ -15,6 +15,7 @@ import resource
 import subprocess
 import time
 from contextlib import ExitStack, closing
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -31,30 +32,35 @@ from oddmote.core.bundle import Bundle
 from oddmote.core.messages import Batch
 from oddmote.core.times import SECOND
 from oddmote.node import Detector, QuarterSphere
-from oddmote.node.agent import SPACING, ScoringAgent
-from oddmote.training.data import Recording
+from oddmote.node.agent import ScoringAgent
+from oddmote.training.data import DataOptions, Recording, load
 from oddmote.training.data.plant import generate_plant
 from oddmote.training.data.recording import Track
 from sites import running_gateway
 
 WIDTHS = (6, 54, 128, 315, 561)
+WIDEST = max(WIDTHS)
 BUNDLE = Path("run/benchmarks/widths.bundle")  # kept, since training takes a minute
 ROUNDS = 9
 
 
 def site() -> dict[str, Track]:
     """The readings of a node of each width, named after it, and a bundle trained on them."""
-    plant = generate_plant(max(WIDTHS) // 3, days=4, seed=0)
+    plant = generate_plant(WIDEST // 3, days=4, seed=0)
     names = [f"{room}_{name}" for room, own in plant.tracks.items() for name in own.channels]
     values = np.hstack([own.values for own in plant.tracks.values()])
     times = plant.start + SECOND * np.arange(len(values))
     tracks = {str(n): Track(tuple(names[:n]), times, values[:, :n].copy()) for n in WIDTHS}
     if not BUNDLE.exists():
-        from oddmote.training.pipeline import train
-        from oddmote.training.settings import Settings
-
-        train(Recording(tracks, SECOND), Settings()).bundle().save(BUNDLE)
+        trained(tracks).save(BUNDLE)
     return tracks
+
+
+def trained(tracks: dict[str, Track]) -> Bundle:
+    from oddmote.training.pipeline import train
+    from oddmote.training.settings import Settings
+
+    return train(Recording(tracks, SECOND), Settings()).bundle()
 
 
 def race(*entrants) -> list[float]:
@@ -143,7 +149,7 @@ def process(seconds: int) -> None:
                 stdin=subprocess.PIPE,
                 bufsize=0,
             )
-            for node in (str(min(WIDTHS)), str(max(WIDTHS)))
+            for node in (str(min(WIDTHS)), str(WIDEST))
         }
         wait_for(lambda: all(listener.json(f"/{node}/status") for node in nodes), "the nodes")
         before = {node: cpu(child.pid) for node, child in nodes.items()}
@@ -155,7 +161,7 @@ def process(seconds: int) -> None:
         for node, child in nodes.items():
             share = (cpu(child.pid) - before[node]) / seconds
             resident = psutil.Process(child.pid).memory_info().rss / 2**20
-            print(f"{node:>3} channels: {resident:.1f} MB resident, {share:.2%} of a core")
+            print(f"{node:>3} channels: {resident:.1f} MiB resident, {share:.2%} of a core")
 
 
 def cpu(pid: int) -> float:
@@ -165,18 +171,26 @@ def cpu(pid: int) -> float:
 
 
 @main.command()
-def wire() -> None:
-    """The widest node's payloads, over one whole cycle of its raw sample."""
-    node = str(max(WIDTHS))
-    track, raw_bytes = site()[node], 4 * max(WIDTHS)
-    rows = np.arange(SPACING) % len(track.times)
-    times = track.times[0] + SECOND * np.arange(SPACING)
-    for raw in (True, False):
-        reports = ScoringAgent(Bundle.load(BUNDLE), node, raw=raw).feed(times, track.values[rows])
+@click.option("--uci", type=Path, help="The folder of the UCI sets, to add HAR's real readings.")
+def wire(uci: Path | None) -> None:
+    """The payloads of a node of 561 channels, over one whole cycle of its raw sample."""
+    cases = {"plant": (site()[str(WIDEST)], Bundle.load(BUNDLE))}
+    if uci:
+        parts = load(["uci:har"], DataOptions(data_dir=uci)).tracks.values()
+        names = tuple(name for part in parts for name in part.channels)
+        values = np.hstack([part.values for part in parts])
+        track = Track(names, SECOND * np.arange(len(values)), values)
+        cases["HAR"] = track, trained({str(WIDEST): track})
+    for (name, (track, bundle)), raw in product(cases.items(), (True, False)):
+        agent = ScoringAgent(bundle, str(WIDEST), raw=raw)
+        rows = np.arange(agent.spacing)
+        reports = agent.feed(SECOND * rows, track.values[rows % len(track.values)])
         for size in (1, 64):
-            parts = ((i, reports.between(i, i + size)) for i in range(0, SPACING, size))
-            each = sum(len(Batch(1 << 60, *part).encode()) for part in parts) / SPACING
-            print(f"raw={raw}, {size} a message: {each:.0f} B a reading, {raw_bytes / each:.1f}×")
+            batches = (
+                Batch(1 << 47, i, reports.between(i, i + size)) for i in rows[::size].tolist()
+            )
+            each = sum(len(batch.encode()) for batch in batches) / len(rows)
+            print(f"{name}, raw={raw}, {size} a message: {each:.0f} B, {4 * WIDEST / each:.1f}×")
 
 
 @main.command("help")

@@ -1,8 +1,10 @@
 """The message readers, and that whatever they let through is safe to store and to score."""
 
+import zlib
 from contextlib import suppress
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -52,6 +54,35 @@ def test_a_refusal_names_its_cause(spoil, words):
     reports = batch(0, 3, bundle="b").reports
     with pytest.raises(InputError, match=words):
         Batch.decode(Batch(1, 0, spoil(reports) or reports).encode())
+
+
+def wide_batch(values):
+    times, names = batch(0, len(values)).reports.times, tuple(f"c{i}" for i in range(100))
+    readings = records(reading_record(100), np.arange(len(values)), times, values)
+    return Batch(1, 0, replace(batch(0, len(values)).reports, channels=names, readings=readings))
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_wide_batch_is_deflated_and_loses_nothing(spread):
+    values = np.random.default_rng(0).normal(20, spread, (50, 100)).round(1)
+    payload = wide_batch(values).encode()
+    version, content = msgspec.msgpack.decode(payload)
+    assert version == 2
+    assert len(payload) < values.nbytes / 3
+    for message in (payload, zlib.decompress(content)):
+        np.testing.assert_array_equal(Batch.decode(message).reports.readings["values"], values)
+
+
+def test_a_deflated_batch_is_refused_when_damaged_or_too_dense():
+    rng, payload = np.random.default_rng(0), wide_batch(np.zeros((50, 100))).encode()
+    for _ in range(1000):
+        with suppress(InputError):
+            assert not Batch.decode(mutated(payload, rng)).reports.readings["values"].any()
+    unpadded = zlib.compress(zlib.decompress(msgspec.msgpack.decode(payload)[1]))
+    with pytest.raises(InputError, match="inflates to more than"):
+        Batch.decode(msgspec.msgpack.encode([2, unpadded]))
+    with pytest.raises(InputError, match=r"format 3.*upgrade oddmote"):
+        Batch.decode(msgspec.msgpack.encode([3, unpadded]))
 
 
 def strange_reports(rng, bundle):

@@ -25,7 +25,7 @@ def stored(rig):
 def test_bad_messages_are_counted_and_later_ones_handled(rig):
     good = batch(0, 3)
     nul = replace(good, reports=replace(batch(0, 3, bundle="b").reports, bundle="a\0"))
-    newer = good.encode()[:1] + b"\x02" + good.encode()[2:]
+    newer = good.encode()[:1] + b"\x03" + good.encode()[2:]
     reports = [b"", b"\xc1", b"\x91" * 10**5, good.encode()[:-1], bytes(MAX_MESSAGE + 1)]
     reports += [nul.encode(), replace(good, first=1 << 62).encode(), newer]
     statuses = [b"{", b"[" * 10**5, b'{"state": "ok", "backlog": NaN}', b'{"state": "\xff"}']
@@ -39,7 +39,7 @@ def test_bad_messages_are_counted_and_later_ones_handled(rig):
     rig.deliver("a", batch(3, 5))
     rig.stop()
     assert rig.history.overview().counters["refused"] == len(reports) + len(statuses) + 1
-    assert "format 2" in warnings(rig, "a")
+    assert "format 3" in warnings(rig, "a")
     assert "upgrade oddmote" in warnings(rig, "a")
     assert stored(rig) == 5
 

@@ -127,6 +127,16 @@ def test_wide_nodes_sample_the_same_stretches(bundle, plant, monkeypatch):
     np.testing.assert_array_equal(samples[0]["row"], samples[1]["row"])
 
 
+def test_a_faster_wide_node_samples_fewer_of_those_stretches(bundle, plant, monkeypatch):
+    monkeypatch.setattr(agent, "NARROW", 2)
+    nodes = tuple(replace(one, raw=False) for one in bundle.manifest.nodes)
+    period, values = SECOND // 100, plant[0].tracks[NODE].values[:8192]
+    fast = ScoringAgent(variant(bundle, nodes=nodes, period=period), NODE)
+    sample = fast.feed(period * np.arange(8192), values).readings
+    assert sample["row"].tolist() == list(range(64))
+    assert 2 < sample["values"].size / 81.92 <= 4  # a second
+
+
 def test_refill_accepts_a_new_normal_within_a_window(bundle, track):
     moved = track.values + np.array([25, 0, 0])
     window = bundle.manifest.nodes[0].sphere.window
