@@ -25,7 +25,7 @@ class Shelf:
 
     def current(self, given: Bundle | None) -> Bundle | None:
         """What a node that starts with this `--bundle` should run."""
-        if given and self.is_new(given):
+        if given and (self.is_new(given) or given.id == self._running):
             return given
         if self._damaged:
             raise InputError(f"{self._choice} is damaged")
