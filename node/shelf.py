@@ -25,11 +25,12 @@ class Shelf:
 
     def current(self, given: Bundle | None) -> Bundle | None:
         """What a node that starts with this `--bundle` should run."""
-        if given and (self.is_new(given) or given.id == self._running):
+        if given and self.is_new(given):
             return given
         if self._damaged:
             raise InputError(f"{self._choice} is damaged")
-        return self.load(self._running) if self._running else None
+        kept = self.load(self._running) if self._running else None
+        return given if given and kept and given.id == kept.id else kept  # one copy in memory
 
     def holds(self, bundle: str) -> bool:
         """Whether it is here and whole. One that is not can be fetched again."""
