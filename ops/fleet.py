@@ -76,6 +76,7 @@ class Fleet:
 
     def give(self, orders: Mapping[Member, Order]) -> None:
         """Publish these orders, clear the bundles that they no longer name, and await answers."""
+        self._visit.confirm()  # no order may overtake its bundle
         issued = max(wall_clock(), *(self.order(member).issued + 1 for member in orders))
         for member, order in orders.items():
             stale = _stored(self.order(member))
@@ -85,6 +86,7 @@ class Fleet:
             for bundle in stale.keys() - _stored(order).keys():
                 for number in range(stale[bundle]):
                     self._visit.retain(self._topics.model_part(member, bundle, number), b"")
+        self._visit.confirm()
         if not self._visit.wait(lambda: all(self.order(one).issued == issued for one in orders)):
             raise OddmoteError(
                 "the broker did not pass the orders on: check that its ACL lets this user deploy, "
