@@ -15,11 +15,13 @@ def width_for(span: int, points: int) -> int:
 
 def trend(blocks: Iterable[Scores], start: int, stop: int, width: int) -> list[Scores]:
     """The rows from `start` up to `stop`, thinned, in a block for each node and set of signals."""
-    inside = (
-        replace(one, rows=one.rows[(start <= one.rows["time"]) & (one.rows["time"] < stop)])
-        for one in blocks
-    )
+    inside = (_between(one, start, stop) for one in blocks)
     return [thin(one, width, start) for one in by_node(inside) if len(one.rows)]
+
+
+def _between(scores: Scores, start: int, stop: int) -> Scores:
+    times = scores.rows["time"]
+    return replace(scores, rows=scores.rows.compress((start <= times) & (times < stop)))
 
 
 def thin(scores: Scores, width: int, origin: int = 0) -> Scores:
@@ -28,7 +30,8 @@ def thin(scores: Scores, width: int, origin: int = 0) -> Scores:
     They have the times of the first and the last row that they stand for. Between them they hold
     every column's lowest and highest value, in the order in which those came, so no spike is lost.
     """
-    rows = scores.rows[np.argsort(scores.rows["time"], kind="stable")]
+    # `take` and `compress` copy whole records, where indexing goes field by field.
+    rows = scores.rows.take(np.argsort(scores.rows["time"], kind="stable"))
     times = rows["time"]
     starts = np.unique((times - origin) // width, return_index=True)[1]
     counts = np.diff(starts, append=len(rows))

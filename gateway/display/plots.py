@@ -154,8 +154,9 @@ def _line(
     ]
     order = np.argsort(times, kind="stable")
     times, values = _with_gaps(times[order], np.concatenate(columns, dtype=np.float64)[order])
-    digits = 4 if signal is None else 6
-    return Line(name, role, (times // 1000).tolist(), [float(f"{v:.{digits}g}") for v in values])
+    style = "%.4g" if signal is None else "%.6g"
+    rounded = [float(style % value) for value in values.tolist()]
+    return Line(name, role, (times // 1000).tolist(), rounded)
 
 
 def _with_gaps(times: Ints, values: Floats) -> tuple[Ints, Floats]:
