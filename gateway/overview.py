@@ -1,7 +1,7 @@
 """How a site is doing, from the store alone: what the dashboard, `status` and the metrics show."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal, get_args
@@ -60,16 +60,17 @@ class SiteView(Struct, frozen=True):
         return nodes[name]
 
 
-def survey(history: History, now: int) -> SiteView:
-    """`now` is the time of day, which contacts and mutes go by."""
+def survey(history: History, now: int, only: Collection[str] | None = None) -> SiteView:
+    """`now` is the time of day, which contacts and mutes go by. `only` limits the view's nodes."""
     row, manifest, mutes = history.overview(), manifest_of(history), Mutes(history, now)
     incidents = verdicts(history, schema.incidents.c.closed.is_(None))[::-1]
     troubles: dict[str, list[Verdict]] = {}
     for one in incidents:
         for node in one.incident.nodes:
             troubles.setdefault(node, []).append(one)
-    heard = history.nodes()
-    names = {*heard, *(spec.name for spec in (manifest.nodes if manifest else ()))}
+    heard = history.nodes(only)
+    modelled = {spec.name for spec in (manifest.nodes if manifest else ())}
+    names = {*heard, *(modelled if only is None else modelled.intersection(only))}
     nodes = [
         _node(name, heard.get(name), troubles.get(name, []), mutes.until(name), now)
         for name in names - history.forgotten()
@@ -87,6 +88,14 @@ def survey(history: History, now: int) -> SiteView:
         incidents,
         nodes,
     )
+
+
+def survey_node(history: History, now: int, name: str) -> tuple[SiteView, NodeView]:
+    # PostgreSQL refuses to look for a name with a NUL in it.
+    view = survey(history, now, only=[name] if name.isprintable() else [])
+    if not view.nodes:  # the complaint suggests one of the others
+        view = survey(history, now)
+    return view, view.node(name)
 
 
 def set_mute(

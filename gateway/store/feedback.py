@@ -53,21 +53,22 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def verdicts(
-    history: History, *conditions: ColumnElement[bool], latest: int | None = None
+    history: History, *conditions: ColumnElement[bool], latest: int | None = None, skip: int = 0
 ) -> list[Verdict]:
-    """The incidents that meet the conditions, or the `latest` few of them, oldest first."""
+    """The incidents that meet the conditions, or the `latest` few of them, oldest first.
+    The very latest are left out, as many as `skip`."""
     own = (feedback.c.site == incidents.c.site) & (feedback.c.incident == incidents.c.id)
     query = history.select(incidents, *conditions).outerjoin(feedback, own)
     said = [feedback.c[name] for name in Change.__struct_fields__]
-    query = query.with_only_columns(incidents.c.body, *said).limit(latest)
+    query = query.with_only_columns(incidents.c.body, *said).limit(latest).offset(skip)
     rows = history.rows(query.order_by(incidents.c.opened.desc(), incidents.c.id.desc()))
     return [*map(_verdict, rows)][::-1]
 
 
 def _verdict(row: Row[Any]) -> Verdict:
-    said = {name: getattr(row, name) for name in Change.__struct_fields__}
-    incident = from_json(row.body.encode(), Incident)
-    return Verdict(incident, **{name: value for name, value in said.items() if value is not None})
+    body, *values = row
+    said = {k: v for k, v in zip(Change.__struct_fields__, values, strict=True) if v is not None}
+    return Verdict(from_json(body.encode(), Incident), **said)
 
 
 def verdict(history: History, incident_id: str) -> Verdict:

@@ -1,6 +1,6 @@
 """One site's reads. They are safe beside a running gateway, from any thread or process."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Self
 
 from sqlalchemy import ColumnElement, Engine, Executable, Row, Select, Table, or_, select, union_all
@@ -9,7 +9,7 @@ from ...core.bundle import Bundle
 from ...core.errors import InputError, suggestion
 from ...core.messages import Batch, Incident, NodeStatus, from_json
 from ...core.times import EARLIEST, LATEST
-from ..results import Scores
+from ..results import Scores, by_node
 from ..thinning import trend, width_for
 from . import schema
 from .blocks import read_scores
@@ -78,7 +78,7 @@ class History:
         # A block of the archive replaces its rollup, which has the same extent and is smaller.
         rows = sorted(self._blocks(tables, start, stop, node), key=lambda row: row.size)
         blocks = {(r.first_time, r.last_time, r.arrived): read_scores(r) for r in rows}
-        return trend(blocks.values(), start, stop, width)
+        return trend(by_node(blocks.values()), start, stop, width)
 
     def _blocks(
         self, tables: list[Table], start: int, stop: int, node: str | None
@@ -104,9 +104,10 @@ class History:
         query = self.select(table, *conditions).order_by(table.c.opened, table.c.id)
         return [from_json(row.body.encode(), Incident) for row in self.rows(query)]
 
-    def nodes(self) -> dict[str, tuple[int, NodeStatus]]:
+    def nodes(self, only: Collection[str] | None = None) -> dict[str, tuple[int, NodeStatus]]:
         """When each node was last heard, by the gateway's clock, and how it was."""
-        rows = self.rows(self.select(schema.nodes))
+        chosen = [] if only is None else [schema.nodes.c.node.in_(only)]
+        rows = self.rows(self.select(schema.nodes, *chosen))
         return {row.node: (row.heard, from_json(row.status.encode(), NodeStatus)) for row in rows}
 
     def acceptances(self) -> list[str]:

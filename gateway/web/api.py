@@ -11,7 +11,7 @@ from starlette.responses import Response
 from ...core.durations import parse_duration
 from ...core.errors import InputError
 from ...core.times import from_datetime, iso
-from ..overview import set_mute, survey
+from ..overview import set_mute, survey, survey_node
 from ..spreadsheets import write_incidents
 from ..store import feedback, schema
 from ..store.feedback import Change, verdict, verdicts
@@ -49,7 +49,7 @@ def site(request: Request) -> Response:
 
 def scores(request: Request) -> Response:
     history, wanted = site_of(request), query(request, _Series)
-    node = survey(history, wall_clock()).node(wanted.node).node
+    node = survey_node(history, wall_clock(), wanted.node)[1].node
     blocks = history.trend(node, *query(request, Span).of(history, node), wanted.points)
     return json(
         [

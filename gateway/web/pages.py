@@ -11,7 +11,7 @@ from ...core.messages import to_json
 from ...core.times import from_datetime, to_datetime
 from ..display.picture import picture
 from ..display.plots import POINTS, Band, Plotter
-from ..overview import State, manifest_of, survey
+from ..overview import State, manifest_of, survey, survey_node
 from ..store import History, schema
 from ..store.feedback import KINDS, MAX_NOTE, verdict, verdicts
 from ..store.journal import wall_clock
@@ -68,8 +68,8 @@ def overview(request: Request) -> Response:
 
 def node(request: Request) -> Response:
     history, now, wanted = site_of(request), wall_clock(), query(request, _Node)
-    view, span, name = survey(history, now), query(request, Span), wanted.name
-    own = view.node(name)
+    span, name = query(request, Span), wanted.name
+    view, own = survey_node(history, now, name)
     start, stop = span.of(history, name)
     mentioned = schema.incidents.c.body.contains(to_json(name).decode(), autoescape=True)
     found = [v for v in verdicts(history, mentioned, latest=ROWS) if name in v.incident.nodes]
@@ -95,7 +95,7 @@ def incident(request: Request) -> Response:
     return page(
         "incident.html",
         history.site,
-        view=survey(history, wall_clock()),
+        view=survey(history, wall_clock(), only=one.incident.nodes),
         one=one,
         data=_plotter(history).incident(one.incident, now),
         kinds=KINDS,
@@ -106,9 +106,9 @@ def incident(request: Request) -> Response:
 def incidents(request: Request) -> Response:
     history, wanted = site_of(request), query(request, _Listing)
     conditions = [schema.incidents.c.closed.is_(None)] if wanted.open else []
-    found = verdicts(history, *conditions, latest=wanted.rows.stop + 1)[::-1]
-    more = len(found) > wanted.rows.stop
-    return page("incidents.html", history.site, wanted=wanted, found=found[wanted.rows], more=more)
+    found = verdicts(history, *conditions, latest=ROWS + 1, skip=wanted.rows.start)[::-1]
+    more = len(found) > ROWS
+    return page("incidents.html", history.site, wanted=wanted, found=found[:ROWS], more=more)
 
 
 def _plotter(history: History) -> Plotter:

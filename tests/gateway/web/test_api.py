@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from urllib.parse import urlencode
 
 import numpy as np
@@ -54,6 +55,21 @@ def test_each_state_of_a_node_with_the_urgent_first(store, url):
 def test_a_node_of_the_bundle_that_never_reported_is_offline(store, url, bundle):
     put(store, "s", nodes=["room-1"], bundle=bundle)
     assert states(url) == {"room-1": "ok"} | {f"room-{n}": "offline" for n in range(2, 6)}
+
+
+def test_a_node_has_a_page_if_it_is_known_and_others_a_suggestion(store, url, bundle):
+    put(store, "s", nodes=["garage"], bundle=bundle)
+    for name, state in {"garage": "ok", "room-2": "offline"}.items():
+        assert f'{name} <span class="badge {state}">' in ask(f"{url}node?name={name}").text
+    for name in ("garag", "garage%00"):
+        assert "Did you mean 'garage'" in ask(f"{url}node?name={name}").json["error"]
+
+
+def test_pages_of_incidents_list_each_once_and_the_newest_first(store, url):
+    put(store, "s", *(incident(f"i{i}", "n1", at=START + i * HOUR) for i in range(150)))
+    pages = [ask(f"{url}incidents?page={page}").text for page in (1, 2, 3, 4)]
+    assert re.findall(r"id=i(\d+)", "".join(pages)) == [str(i) for i in range(149, -1, -1)]
+    assert [">Next<" in page for page in pages] == [True, True, False, False]
 
 
 def test_verdicts_build_up_in_the_store(store, url):
