@@ -64,12 +64,14 @@ def write_readings(history: History, out: TextIO) -> None:
 def write_incidents(verdicts: Iterable[Verdict], out: TextIO) -> None:
     fields = ["id", "opened", "closed", "nodes", "channels", "scope", "kind", "confidence", "late"]
     fields += ["acknowledged", "false", "accepted", "corrected_kind", "note"]
-    out.write(_line(fields))
+    table = csv.writer(out, lineterminator="\n")
+    table.writerow(fields)
     for verdict in verdicts:
         plain = msgspec.to_builtins(verdict)
         plain |= {"corrected_kind": verdict.kind, **plain["incident"]}
         plain |= {name: ";".join(plain[name]) for name in ("nodes", "channels")}
-        out.write(_line("" if plain[name] is None else str(plain[name]) for name in fields))
+        cells = (plain[name] for name in fields)
+        table.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in cells])
 
 
 def _numbers(values: Floats | Singles, style: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Shows each node of a site as a device in Home Assistant, by its MQTT discovery."""
 
 import re
+from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 
@@ -30,6 +31,7 @@ class HomeAssistant:
         self._origin = {"name": "oddmote", "sw_version": version("oddmote")}
         self._sent: dict[str, bytes] = {}
         self._connection = 0
+        self._discovery = cache(self._discover)  # a node's never changes
 
     def poll(self) -> None:
         """Publish what has changed, or everything if Home Assistant or the link is back."""
@@ -49,20 +51,23 @@ class HomeAssistant:
     def _messages(self) -> dict[str, bytes]:
         view, messages = survey(self._history, wall_clock()), dict[str, bytes]()
         for name in self._history.forgotten():  # an empty payload deletes the device
-            messages |= dict.fromkeys(self._topics_of(name), b"")
+            messages |= dict.fromkeys(self._discovery(name)[:2], b"")
         told = {one.incident.id: sentence(one.incident, one.kind) for one in view.incidents}
         for node in view.nodes:
-            config, condition = self._topics_of(node.node)
+            config, condition, device = self._discovery(node.node)
             incident = told[node.incidents[0]][:LONGEST_STATE] if node.incidents else "none"
             problem = "ON" if node.state in ("alarm", "offline") else "OFF"
-            messages[config] = to_json(self._device(node.node, condition))
+            messages[config] = device
             messages[condition] = to_json(
                 {"problem": problem, "state": node.state, "incident": incident}
             )
         return messages
 
-    def _topics_of(self, node: str) -> tuple[str, str]:
-        return f"{PREFIX}/device/{self._id(node)}/config", self._topics.node(node, "condition")
+    def _discover(self, node: str) -> tuple[str, str, bytes]:
+        """The topics of its config and its condition, and the config."""
+        condition = self._topics.node(node, "condition")
+        device = to_json(self._device(node, condition))
+        return f"{PREFIX}/device/{self._id(node)}/config", condition, device
 
     def _id(self, node: str) -> str:
         """Of letters, digits and `_`. The digest keeps apart names that differ in other signs."""
