@@ -59,17 +59,14 @@ class _Version(msgspec.Struct):
 
 
 class Bundle:
-    def __init__(self, manifest: Manifest, files: Mapping[str, bytes]) -> None:
+    def __init__(self, manifest: Manifest, files: Mapping[str, bytes], text: bytes = b"") -> None:
         checksums = {name: sha256(files[name]).hexdigest() for name in sorted(files)}
         self.manifest = msgspec.structs.replace(manifest, checksums=checksums)
         self._files = dict(files)
         self._widths: dict[str, tuple[int | None, int]] = {}  # checked once it has been saved
-        self._text = msgspec.json.format(msgspec.json.encode(self.manifest))
-
-    @property
-    def id(self) -> str:
-        """A name that changes when any byte of the content does."""
-        return sha256(self._text).hexdigest()[:12]
+        # The id belongs to the text as written, whatever fields a later reader adds to it.
+        self._text = text or msgspec.json.format(msgspec.json.encode(self.manifest))
+        self.id = sha256(self._text).hexdigest()[:12]  # it changes with any byte of the content
 
     def model(self, name: str) -> Model:
         graph = self._file(name)
@@ -163,7 +160,7 @@ class Bundle:
                     )
                 manifest = msgspec.json.decode(text, type=Manifest)
                 files = {name: archive.read(name) for name in _files_of(manifest, node)}
-                bundle = cls(manifest, files)
+                bundle = cls(manifest, files, text)
         except InputError:
             raise
         except _DAMAGE as error:
@@ -171,8 +168,6 @@ class Bundle:
         for name, checksum in bundle.manifest.checksums.items():
             if manifest.checksums[name] != checksum:
                 raise InputError(f"the bundle's {name} does not match its checksum")
-        # The id belongs to the text as written, whatever fields a later reader adds to it.
-        bundle._text = text
         bundle._check()
         if expected and bundle.id != expected:
             raise InputError(f"it is the bundle {bundle.id}, not {expected}")

@@ -1,6 +1,7 @@
 """Every MQTT topic, built and parsed in one place. docs/protocol.md describes them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 from urllib.parse import quote, unquote
 
@@ -34,7 +35,7 @@ class Topics:
     def __post_init__(self) -> None:
         check_name(self.site, "site")
 
-    @property
+    @cached_property
     def root(self) -> str:
         return f"{PREFIX}/{level(self.site)}"
 

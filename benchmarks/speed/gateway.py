@@ -144,26 +144,31 @@ def main() -> None:
 @main.command()
 @click.option("--nodes", default=100)
 def peer(nodes: int) -> None:
-    def rates(process, encode, rounds):
-        bench.exchange(encode(reports, 0, first := 250))  # the trees' first window scores nothing
-        for size, count in rounds.items():
-            began = cpu(process)
-            for _ in range(count):
-                bench.exchange(encode(reports, first, size))
-                first += size
-            yield nodes * size * count / (cpu(process) - began)
+    """The two take turns, so that a busy spell slows them alike."""
+
+    def spent(process, encode, size, count):
+        began = cpu(process)
+        for i in range(count):
+            bench.exchange(encode(reports, first + i * size, size))
+        return cpu(process) - began
 
     bundle, reports = healthy_site(nodes)
     with ExitStack() as stack:
         bench, script = Bench(stack), Path(__file__).with_name("gateway_peer.py")
-        with bench.gateway(bundle, bench.folder / "state") as process:
-            ours = list(rates(process, messages, {1: 60, 10: 60, 100: 20}))
+        ours = stack.enter_context(bench.gateway(bundle, bench.folder / "state"))
         options = bench.mosquitto.port, bench.folder / "db"
         child = bench.processes.start(sys.executable, "-P", script, *options)
         wait_for(lambda: "ready" in child.log.read_text(), "the peer")
-        theirs = list(rates(psutil.Process(child.pid), json_messages, {1: 20, 10: 5, 100: 1}))
-    for size, own, other in zip((1, 10, 100), ours, theirs, strict=True):
-        print(f"{size} a message: {own:,.0f} and {other:,.0f} a CPU second, {own / other:.1f}×")
+        entrants, first = [(ours, messages), (psutil.Process(child.pid), json_messages)], 0
+        # The trees' first window of 250 scores nothing, so that round is left out.
+        for size, count, turns in ((250, 1, 1), (1, 30, 4), (10, 15, 4), (100, 3, 4)):
+            seconds = np.zeros(2)
+            for _ in range(turns):
+                seconds += [spent(*entrant, size, count) for entrant in entrants]
+                first += size * count
+            own, other = nodes * size * count * turns / seconds
+            if turns > 1:
+                print(f"{size} a message: {own:,.0f} and {other:,.0f} a CPU s, {own / other:.1f}×")
 
 
 @main.command()

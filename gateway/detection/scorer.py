@@ -1,7 +1,9 @@
 """One bundle's models over closed ticks: reports go in; scores, states and symptoms come out."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
@@ -86,9 +88,7 @@ class Scorer:
         expected = expected * self._predictor.scale + self._predictor.centre
         by_node = comparison.scores, self._series.highest_by_node(strain)
         with np.errstate(over="ignore"):  # a reading may be too large for the store's float32
-            results.scores += [
-                self._scores(part, by_node, (ticks.signals, expected)) for part in parts
-            ]
+            results.scores += self._scores(parts, by_node, (ticks.signals, expected))
         past.levels, past.last_tick = levels[-1], int(nearest_tick(times[-1:], self._tick)[0])
         past.idle = 0 if parts else past.idle + len(times)
         return symptoms
@@ -102,15 +102,27 @@ class Scorer:
         return staleness(self._watch, self._predictor)
 
     def _scores(
-        self, part: Part, by_node: tuple[Floats, Floats], by_signal: tuple[Floats, Floats]
-    ) -> Scores:
-        node, frames = self.layout.position[part.node], part.reports.frames
-        names, own = self.layout.names[node], self.layout.columns[node]
-        columns = [one[part.rows, node] for one in by_node] + [
-            one[part.rows, own] for one in by_signal
-        ]
-        rows = records(score_record(len(names)), frames["time"], frames["score"], *columns)
-        return Scores(part.node, names, rows)
+        self, parts: list[Part], by_node: tuple[Floats, Floats], by_signal: tuple[Floats, Floats]
+    ) -> Iterator[Scores]:
+        """Nodes of one width share a table, which is filled at once and then cut up."""
+        layout, by_width = self.layout, defaultdict[int, list[tuple[int, Part]]](list)
+        for part in parts:
+            node = layout.position[part.node]
+            by_width[len(layout.names[node])].append((node, part))
+        for width, group in by_width.items():
+            lengths = [len(part.rows) for _, part in group]
+            rows = np.concatenate([part.rows for _, part in group])
+            nodes = np.repeat([node for node, _ in group], lengths)
+            signals = layout.owner.searchsorted(nodes)[:, None] + np.arange(width)
+            table = records(
+                score_record(width),
+                np.concatenate([part.reports.frames["time"] for _, part in group]),
+                np.concatenate([part.reports.frames["score"] for _, part in group]),
+                *(one[rows, nodes] for one in by_node),
+                *(one[rows[:, None], signals] for one in by_signal),
+            )
+            for (node, part), end in zip(group, accumulate(lengths), strict=True):
+                yield Scores(part.node, layout.names[node], table[end - len(part.rows) : end])
 
     def _states(self, times: Ints, features: Floats) -> list[tuple[int, str]]:
         if not self._name_state:

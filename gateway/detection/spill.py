@@ -17,7 +17,7 @@ TOUCHED, MURKY = 0.01, 0.5
 class Spill:
     def __init__(self, suspects: list[int], predict: Predictor, noise: Floats) -> None:
         """`noise` is the usual size of each signal's surprise."""
-        self._suspects, count = suspects, len(suspects)
+        self._suspects, count = np.array(suspects, np.int64), len(suspects)
         units = np.zeros((count, len(noise)))
         units[np.arange(count), suspects] = 1
         self._weights = weights = predict(units) if count else units  # (suspects, signals)
@@ -28,7 +28,7 @@ class Spill:
 
     def on(self, departures: Floats) -> Floats:
         """What to add to the surprises' raw departures, (any, signals), to undo the spill."""
-        return departures[..., self._suspects] @ self._spill
+        return departures.take(self._suspects, axis=-1).dot(self._spill)
 
     def of(self, errors: Floats) -> Floats:
         """The spill of the suspects' errors, which are their departures once it is undone."""

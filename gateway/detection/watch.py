@@ -55,7 +55,7 @@ class Watch:
     def step(self, values: Floats, elapsed: int) -> tuple[list[Suspect], list[Suspect]]:
         """Take one tick's series. Returns the new suspects and the cleared ones."""
         views, seen = self.memory.views, self._everything
-        if np.isnan(values).any():
+        if np.count_nonzero(np.isnan(values)):
             values, seen = self._fill_gaps(values)
         views.advance(self._without_spill(values), seen, elapsed)
         cleared = self._clear(seen) if self.memory.suspects else []
@@ -90,7 +90,7 @@ class Watch:
         if not self.memory.suspects:
             return values
         baselines, surprise = self.memory.views.baseline.mean, self.series.surprise
-        rows = np.tile(values, (len(baselines), 1))
+        rows = values[None].repeat(len(baselines), axis=0)
         rows[:, surprise] += self._spill.on(values[surprise] - baselines[:, surprise])
         return rows
 
