@@ -22,7 +22,7 @@ from .channels import ODD, plausible
 from .feedback import during
 from .holdout import STRETCHES, Holdout
 from .progress import track
-from .relations import resolutions
+from .relations import chunks, resolutions
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ SMALLEST_STEP = 2.5  # resolutions: a smaller departure may be rounding
 SHARE = 10  # by which one series' part of the budget may differ from the usual
 FURTHEST = 3  # times the site's largest jump in training: a larger one is always a symptom
 CLEAR = 1.25  # times the peaks of an incident that was marked false
-CHUNK = 2048  # ticks
+AVERAGED = 2048  # ticks that give a series its training mean
 # The lightest tail that peaks can have, in their deviations: its top tenth, and its decay.
 GUMBEL_START, GUMBEL_SLOPE = 1.3, 0.7
 
@@ -105,8 +105,7 @@ def choose_views(ticks: int, tick: int) -> tuple[View, ...]:
 
 def _values(network: Network, series: Series, ticks: Ticks) -> Iterator[Floats]:
     before = np.full(series.layout.signals, np.nan)
-    for start in range(0, len(ticks.times), CHUNK):
-        chunk = ticks.take(slice(start, start + CHUNK))
+    for chunk in chunks(ticks):
         comparison = network.compare(chunk)
         yield from series.of(comparison, chunk.scores, before)
         before = comparison.levels[-1]
@@ -115,7 +114,7 @@ def _values(network: Network, series: Series, ticks: Ticks) -> Iterator[Floats]:
 def _training_means(bundle: Bundle, series: Series, ticks: Ticks) -> Floats:
     # Runs of ticks from all over the recording: roughness needs consecutive ones.
     run = np.arange(len(ticks.times)) // 64
-    rows = np.flatnonzero(run % -(-len(ticks.times) // CHUNK) == 0)
+    rows = np.flatnonzero(run % -(-len(ticks.times) // AVERAGED) == 0)
     values = np.array([*_values(Network(bundle), series, ticks.take(rows))])
     values[rows % 64 == 0] = np.nan
     return np.nansum(values, axis=0) / np.maximum(np.isfinite(values).sum(axis=0), 1)

@@ -25,6 +25,7 @@ from .encoders import Frames
 from .faults import SIZES, spoil
 from .feedback import NamedFault
 from .models.gtn import GatedTransformer, fit_gtn
+from .relations import chunks
 
 KINDS = (*SIZES, UNKNOWN)
 CASES, STEPS = 3600, 600
@@ -71,8 +72,8 @@ class _Lens:
             bundle.manifest.frame,
         )
         self._predict = predict = Predictor(bundle)
-        features = predict.features(predict.levels(ticks.signals), ticks.residuals)
-        self._expected = predict(features[:, : self.layout.signals])
+        filled = (predict.features(predict.levels(c.signals), c.residuals) for c in chunks(ticks))
+        self._expected = np.vstack([predict(part[:, : self.layout.signals]) for part in filled])
         self._model = lru_cache(maxsize=1)(bundle.model)
 
     def __call__(

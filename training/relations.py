@@ -1,13 +1,13 @@
 """Trains what relates the nodes: the neighbour predictor and the A-GNN."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..core.arrays import Floats, Ints, hold, run_lengths
-from ..gateway.detection.layout import Layout
+from ..gateway.detection.layout import Layout, Ticks
 from .channels import plausible
 from .models.agnn import fit_agnn
 from .models.neighbourhood import LocalMaps, NeighbourhoodScorer, NeighbourPredictor
@@ -19,6 +19,12 @@ BRIDGED = 16  # ticks for which a signal's last value stands in
 BANK, K = 128, 10  # normal snapshots of each node, and how many of them send a message
 SURROUNDINGS = 2  # principal components of the neighbours in a snapshot
 POINTS = 20_000  # normal snapshots that the aggregator trains on, over the site
+CHUNK = 2048  # ticks
+
+
+def chunks(ticks: Ticks) -> Iterator[Ticks]:
+    """For the site's graphs, which need many times the memory of their input."""
+    return (ticks.take(slice(row, row + CHUNK)) for row in range(0, len(ticks.times), CHUNK))
 
 
 def resolutions(layout: Layout) -> Floats:

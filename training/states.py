@@ -2,8 +2,10 @@
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from ..core.arrays import Ints, Singles
 from ..core.bundle import Bundle
 from ..core.errors import InputError
 from ..core.manifest import StatesSpec
@@ -12,6 +14,7 @@ from ..gateway.detection.naming import state_windows
 from ..gateway.detection.network import Predictor
 from .data.recording import Labels
 from .models.gtn import Design, GatedTransformer, fit_gtn
+from .relations import CHUNK
 
 MAX_STATES, LONGEST_WINDOW, STEPS = 100, 25, 600
 VALUES = 1 << 25  # at most, in all the windows that it trains on
@@ -30,10 +33,16 @@ def train_state_gtn(
     # A window must be short beside the time that a state lasts, or most would hold two.
     stays = np.diff(np.flatnonzero(np.diff(states, prepend=-1, append=-1)))
     window = int(np.clip(np.median(stays) // 4, 1, LONGEST_WINDOW))
-    predict = Predictor(bundle)
-    features = predict.features(predict.levels(ticks.signals), ticks.residuals)
-    every = 1 + features.size * window // VALUES
-    windows = torch.tensor(state_windows(features, window)[::every])
-    latest = torch.tensor(states[window - 1 :: every])
-    model = fit_gtn(windows, latest, len(names), STEPS, "states", DESIGN)
+    every = 1 + (ticks.signals.size + ticks.residuals.size) * window // VALUES
+    rows = sliding_window_view(np.arange(len(states)), window)[::every]  # (windows, window)
+    predict, parts = Predictor(bundle), np.array_split(rows, 1 + rows.size // CHUNK)
+    windows = torch.from_numpy(np.concatenate([_windows(predict, ticks, part) for part in parts]))
+    model = fit_gtn(windows, torch.tensor(states[rows[:, -1]]), len(names), STEPS, "states", DESIGN)
     return model, windows, StatesSpec(tuple(names.tolist()), window)
+
+
+def _windows(predict: Predictor, ticks: Ticks, rows: Ints) -> Singles:
+    """Only these, since the features of a whole long recording take gigabytes."""
+    chosen, window = ticks.take(rows.ravel()), rows.shape[1]
+    features = predict.features(predict.levels(chosen.signals), chosen.residuals)
+    return state_windows(features, window)[::window]
