@@ -70,7 +70,8 @@ class AngleGNN(nn.Module):
         """(banks, points, k, dimensions), the shortest first."""
         banks, size, dimensions = self.bank.shape
         points = points / self.unit
-        closeness = points @ self.bank.mT - (self.bank * self.bank).sum(-1)[:, None] / 2
+        closeness = points @ self.bank.mT
+        closeness -= (self.bank * self.bank).sum(-1)[:, None] / 2
         nearest = closeness.topk(self.k + skip).indices[..., skip:]  # (banks, points, k)
         rows = nearest + size * torch.arange(banks, device=points.device)[:, None, None]
         return embedding(rows, self.bank.reshape(-1, dimensions)) - points[:, :, None]
