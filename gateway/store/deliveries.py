@@ -1,8 +1,9 @@
 """Which incidents each destination of alerts has been told of."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from sqlalchemy import Boolean, Column, Index, exists, select
+from sqlalchemy import Boolean, Column, ColumnElement, Index, Select, select
 
 from .database import upsert
 from .feedback import Verdict, verdicts
@@ -25,18 +26,22 @@ class Deliveries:
             self._write(dict.fromkeys([_KNOWN, *(incident.id for incident in past)], True))
 
     def unheard(self) -> list[Verdict]:
-        # The ids come first, from the keys alone, so that no old incident's row is read.
-        told = exists().where(*self._own, deliveries.c.incident == incidents.c.id)
-        untold = self._history.select(incidents, ~told).with_only_columns(incidents.c.id)
-        return verdicts(self._history, incidents.c.id.in_(untold.correlate(None)))
+        every = self._history.select(incidents).with_only_columns(incidents.c.id)
+        # As a join, this is quadratic on PostgreSQL until it has statistics of a new destination.
+        # With an order, SQLite merges the two keys' indexes and builds none.
+        untold = every.except_(self._told()).order_by("id")
+        return verdicts(self._history, incidents.c.id.in_(untold))
 
     def ended(self) -> list[Verdict]:
         """Those that have closed since it was told that they were open."""
-        told = select(deliveries.c.incident).where(*self._own, ~deliveries.c.closed)
+        told = self._told(~deliveries.c.closed)
         return verdicts(self._history, incidents.c.id.in_(told), incidents.c.closed.is_not(None))
 
     def mark(self, told: Iterable[Verdict]) -> None:
         self._write({one.incident.id: one.incident.closed is not None for one in told})
+
+    def _told(self, *conditions: ColumnElement[bool]) -> Select[Any]:
+        return select(deliveries.c.incident).where(*self._own, *conditions)
 
     def _write(self, closed: dict[str, bool]) -> None:
         key = {"site": self._history.site, "destination": self._destination}
