@@ -45,7 +45,8 @@ def _score_table(name: str, *columns: Any) -> Table:
     table = site_table(
         name, *_block(), *columns, Column("signals", JSON), Column("rows", LargeBinary)
     )
-    Index(f"{name}_by_node", table.c.site, table.c.node, table.c.last_time)
+    # With `first_time` in it, a plot of the past passes over later blocks without reading them.
+    Index(f"{name}_by_node", *table.c["site", "node", "last_time", "first_time"])
     return table
 
 
