@@ -115,6 +115,8 @@ class Runner:
             if modelled and values.keys().isdisjoint(modelled):
                 text = f"a line has {listed(list(values))}, but the bundle wants {listed(modelled)}"
                 self._notices.add("strange line", text)
+            if values.keys() <= self._channels.keys():
+                continue
             for name, value in values.items():
                 if name in self._channels or math.isnan(value):
                     continue

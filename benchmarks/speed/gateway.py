@@ -2,6 +2,7 @@
 
     PYTHONPATH=tests python benchmarks/speed/gateway.py peer     # against gateway_peer.py
     PYTHONPATH=tests python benchmarks/speed/gateway.py scale    # 100 and 1,000 nodes at 1 Hz
+    PYTHONPATH=tests python benchmarks/speed/gateway.py late     # scoring a node's backlog
     PYTHONPATH=tests python benchmarks/speed/gateway.py memory   # over 10 million reports
 
 Nodes have three channels. Their reports come from the real agents, and are sent by one client.
@@ -211,6 +212,32 @@ def scale(nodes: list[int], seconds: int, postgres: bool) -> None:
                 f"with {1000 * np.median(work):.0f} and {1000 * work.max():.0f} ms of CPU at most; "
                 f"{size:.0f} bytes a report; Mosquitto {(cpu(broker) - before) / seconds:.1%}"
             )
+
+
+@main.command()
+def late() -> None:
+    """One node's backlog arrives after its ticks have closed, so the site is replayed for it."""
+    from oddmote.gateway.late import LatePass
+    from oddmote.gateway.results import Results
+    from oddmote.gateway.site import SiteState
+    from oddmote.gateway.store import History, Journal, open_store
+
+    for nodes, ticks in ((100, 500), (1000, 500), (100, 5000)):
+        path, reports = healthy_site(nodes)
+        bundle, (away, *others) = Bundle.load(path), reports
+        with TemporaryDirectory() as folder:
+            store = open_store(Path(folder), create=True)
+            with closing(Journal(store, TOPICS.site)) as journal:
+                for first in range(ticks):
+                    journal.record([(node, batch_of(reports[node], first, 1)) for node in others])
+                backlog = batch_of(reports[away], 0, ticks)
+                journal.record([(away, backlog)])
+                journal.save(Results(), SiteState(), [(away, backlog.reports.times)])
+                late_pass = LatePass(journal, History(store, TOPICS.site), lambda b=bundle: b)
+                began = time.process_time()
+                while late_pass.due:
+                    late_pass.step()
+                print(f"{nodes:5} nodes, {ticks:5} ticks: {time.process_time() - began:.1f} s")
 
 
 @main.command()

@@ -4,6 +4,7 @@
     python benchmarks/speed/node.py sphere    # against rebuilding the kernel and calling linprog
     python benchmarks/speed/node.py step      # against River's Half-Space Trees
     python benchmarks/speed/node.py process   # memory and CPU of `oddmote node` at 1 Hz
+    python benchmarks/speed/node.py pipe      # `oddmote node` as fast as it can read
     python benchmarks/speed/node.py wire      # bytes, against raw float32
     python benchmarks/speed/node.py help
 
@@ -15,7 +16,7 @@ import resource
 import subprocess
 import time
 from contextlib import ExitStack, closing
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -164,6 +165,34 @@ def process(seconds: int) -> None:
             print(f"{node:>3} channels: {resident:.1f} MiB resident, {share:.2%} of a core")
 
 
+@main.command()
+def pipe() -> None:
+    """`oddmote node` on a file of JSON lines, until the gateway has them all."""
+    tracks = site()
+    for node, count in ((6, 20_000), (6, 200_000), (WIDEST, 2000), (WIDEST, 20_000)):
+        track = tracks[str(node)]
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(TemporaryDirectory()))
+            with (folder / "lines").open("w") as file:
+                for i, row in zip(range(count), cycle(track.values.tolist()), strict=False):
+                    reading = dict(zip(track.channels, row, strict=True))
+                    print(json.dumps({"time": 1.8e9 + i, **reading}), file=file)
+            url = Mosquitto(stack.enter_context(closing(Processes(folder))), folder).url
+            stack.enter_context(running_gateway(url, folder / "gateway", Bundle.load(BUNDLE)))
+            options = "--id", node, "--broker", url, "--bundle", BUNDLE, "--state", folder / "node"
+            seconds = command(
+                "node", *options, stdin=stack.enter_context((folder / "lines").open())
+            )
+        print(f"{node:>3} channels, {count:7,} lines: {seconds:.1f} s, {count / seconds:,.0f}/s")
+
+
+def command(*arguments, stdin=None) -> float:
+    """Its CPU seconds."""
+    began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run([*ODDMOTE, *map(str, arguments)], stdin=stdin, check=True, capture_output=True)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - began
+
+
 def cpu(pid: int) -> float:
     """psutil counts in hundredths of a second, which is too coarse here."""
     threads = Path(f"/proc/{pid}").glob("task/*/schedstat")
@@ -195,12 +224,7 @@ def wire(uci: Path | None) -> None:
 
 @main.command("help")
 def help_() -> None:
-    def once() -> float:
-        began = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([*ODDMOTE, "--help"], check=True, capture_output=True)
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - began
-
-    print(f"{median(once() for _ in range(ROUNDS)) * 1000:.0f} ms")
+    print(f"{median(command('--help') for _ in range(ROUNDS)) * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ MAX_LINE = 1 << 20  # bytes; 561 channels with long names take about 25 KiB
 
 _BARE_NAN = re.compile(rb"(?<=[:,\[])\s*-?nan(?=\s*[,}\]])")  # as C's printf writes it
 _WORDS = {"on": 1.0, "true": 1.0, "off": 0.0, "false": 0.0}
+_SCALAR = float, int, str
 _ABSENT = object()
 
 
@@ -39,7 +40,7 @@ def split_lines(chunks: Iterator[bytes], *, joined_late: bool = False) -> Iterat
 def parse_json(payload: bytes) -> object:
     _check_length(payload)
     try:
-        return json.loads(_BARE_NAN.sub(b"null", payload))
+        return json.loads(_BARE_NAN.sub(b"null", payload) if b"nan" in payload else payload)
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not JSON ({error})") from error
 
@@ -52,7 +53,7 @@ def _check_length(payload: bytes) -> None:
 def number(value: object) -> float:
     """NaN for whatever is no number."""
     try:
-        return float(value) if isinstance(value, int | float | str) else math.nan
+        return float(value) if isinstance(value, _SCALAR) else math.nan
     except (ValueError, OverflowError):
         return _WORDS.get(value.strip().lower(), math.nan) if isinstance(value, str) else math.nan
 
@@ -71,7 +72,7 @@ def _follow(document: object, path: str) -> object:
         document = {str(index): item for index, item in enumerate(cast(list[object], document))}
     if not isinstance(document, Mapping):
         return _ABSENT
-    fields = cast(Mapping[str, object], document)
+    fields = cast("Mapping[str, object]", document)
     if path in fields:  # a key may hold dots of its own, as in `PM2.5`
         return fields[path]
     head, _, rest = path.partition(".")
