@@ -94,10 +94,16 @@ def _time_columns(table: Table, free: list[str], options: DataOptions) -> list[s
     if options.time_column:
         return _find(cells, options.time_column)
 
-    top = cells[free].head(100).select_dtypes("str")
+    samples: dict[str, list[str]] = {
+        name: cells[name].head(100).dropna().tolist() for name in free if cells[name].dtype == "str"
+    }
 
     def holding(pattern: str) -> list[str]:
-        return [name for name in top.columns if top[name].dropna().str.match(pattern).mean() > 0.5]
+        return [
+            name
+            for name, top in samples.items()
+            if sum(bool(re.match(pattern, cell)) for cell in top) > len(top) / 2
+        ]
 
     named = [name for name in free if is_time_name(name)]
     dotted = [name for name in holding(r"\d\d?\.\d\d\.\d\d$") if name.casefold() == "time"]

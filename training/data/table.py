@@ -27,6 +27,8 @@ SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".log", ".parquet", *SPREADSHEETS)
 DELIMITERS = "\t;|, "
 HEAD = 400  # lines searched for the header; titles may fill half of them
 BLANKS = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None", "-", "--")
+# Asked for `str`, pandas makes an object of each cell, which takes longer than all the rest.
+_RAW_TEXT = "large_string[pyarrow]"
 
 
 @dataclass(frozen=True)
@@ -88,19 +90,20 @@ def _delimited(data: bytes, encoding: str, delimiters: str, options: DataOptions
     blanks = [""] if options.period else list(BLANKS)
 
     def read(text: list[str]) -> pd.DataFrame:
-        return pd.read_csv(
+        cells = pd.read_csv(
             BytesIO(data),
             encoding=encoding,
             sep=r"\s+" if delimiter == " " else delimiter,
             skiprows=header + 1,
             names=positions,
-            dtype=dict.fromkeys(text, str),
+            dtype=dict.fromkeys(text, _RAW_TEXT),
             na_values={column: [""] if column in text else blanks for column in positions},
             keep_default_na=False,
             skip_blank_lines=False,  # so that rows keep their line numbers
             skipinitialspace=delimiter != "\t",
             low_memory=False,
         )
+        return cells.assign(**{column: cells[column].astype(str) for column in text})
 
     cells = read([positions[names.index(name)] for name in text_columns(names, options)])
     # Beside 2,5 the cell 1.234 is no fraction, so nothing may be taken for a number yet.

@@ -1,6 +1,7 @@
 """Read a column of times, however they are spelled."""
 
 import re
+from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -85,6 +86,8 @@ def _from_text(
             return _parse(cells, options.time_format)
         except (ValueError, re.error) as error:
             raise InputError(f"--time-format {options.time_format!r}: {error}") from error
+    with suppress(ValueError):  # arrow is far faster, but takes only plain ISO 8601 with no zone
+        return cells.astype("timestamp[us][pyarrow]").astype("datetime64[us]")
     if (moments := _parse(cells, "ISO8601")).notna().all():
         return moments
     text = cells.str.replace(r"^(\d{8})(\d{2,6})$", r"\1T\2", regex=True)
