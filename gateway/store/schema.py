@@ -105,6 +105,7 @@ rollups = _score_table("rollups")
 states = site_table(
     "states", Column("arrived", BigInteger), Column("time", BigInteger), Column("name", Text)
 )
+Index("states_by_age", states.c.site, states.c.arrived)
 
 incidents = site_table(
     "incidents",

@@ -31,6 +31,8 @@ def fill(journal, past):
     with journal.transaction() as db:
         db.execute(schema.incidents.update().values(announced=True))
         db.execute(feedback.insert(), [{"site": "home", "incident": f"i{i}"} for i in range(past)])
+        unexpired = {"site": "home", "arrived": now + 19 * DAY}
+        db.execute(schema.states.insert(), [unexpired] * past)
         for table in (schema.archive, schema.rollups):
             add_blocks(db, table, "home", now, blocks)
         fresh = [blocks[-1] | {"node": f"n{i}" if i else "a", "late": False} for i in range(past)]
