@@ -14,6 +14,7 @@ from oddmote.core.errors import InputError, OddmoteError
 from oddmote.core.rollout import Order
 from oddmote.ops.deploy import deploy, roll_back, show
 from oddmote.ops.fleet import Fleet
+from oddmote.ops.visit import IN_FLIGHT
 from oddmote.training.data import load
 from sites import feed, running_gateway, start_node, stored_times, variant
 
@@ -115,6 +116,15 @@ def test_a_bundle_that_anyone_refuses_is_run_by_nobody(site, bundle, plant, caps
     assert site.running() == [new.id] * 3
     roll_back(site.fleet, [])
     assert site.running() == [bundle.id] * 3
+
+
+def test_more_orders_than_are_in_flight_at_once_are_all_kept(mosquitto):
+    broker, nodes = Broker.parse(mosquitto.url), [f"n{i}" for i in range(3 * IN_FLIGHT)]
+    with closing(Fleet(broker, "default", nodes, 60)) as fleet:
+        orders = {node: Order(run=fleet.upload(node, "a" * 12, b"model")) for node in nodes}
+        fleet.give(orders)
+    with closing(Fleet(broker, "default", nodes, 60)) as later:
+        assert all(later.order(node).run == orders[node].run for node in nodes)
 
 
 def test_nothing_is_sent_without_a_gateway(mosquitto, listener, bundle):
