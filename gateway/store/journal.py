@@ -82,8 +82,9 @@ class Journal:
 
     def _look_up(self, db: Connection, wanted: set[tuple[str, int]]) -> None:
         if unknown := wanted - self._ends.keys():
-            stream = tuple_(streams.c.node, streams.c.boot)
-            query = select(streams).where(streams.c.site == self.site, stream.in_(unknown))
+            nodes = streams.c.node.in_({node for node, _ in unknown})  # this finds them by index
+            exact = tuple_(streams.c.node, streams.c.boot).in_(unknown)
+            query = select(streams).where(streams.c.site == self.site, nodes, exact)
             self._ends |= {(row.node, row.boot): row.end for row in db.execute(query)}
 
     def save(
@@ -188,7 +189,8 @@ class Journal:
 
     def mark_announced(self, bodies: Mapping[str, str]) -> None:
         """By incident id. One that has changed since stays unannounced."""
-        sent = tuple_(incidents.c.id, incidents.c.body).in_(bodies.items())
+        same = tuple_(incidents.c.id, incidents.c.body).in_(bodies.items())
+        sent = incidents.c.id.in_(bodies.keys()) & same  # SQLite uses no index for pairs
         with self.transaction() as db:
             db.execute(
                 incidents.update().where(incidents.c.site == self.site, sent).values(announced=True)

@@ -67,6 +67,7 @@ def steps_with(past, folder):
             "a verdict": lambda: judge(history, "i0", Change(note="damp")),
             "ended alerts": Deliveries(history, "hook").ended,
             "announcing": Announcer(SimpleNamespace(ready=True), journal, history).poll,
+            "noting an announcement": partial(journal.mark_announced, {"i0": "", "i1": ""}),
             "a span of reports": lambda: list(history.batches(START, START + 5 * SECOND)),
             "resuming": journal.resume,
             "idle upkeep": partial(keeper.step, now),
