@@ -7,7 +7,6 @@ import io
 import zipfile
 import zlib
 from collections.abc import Mapping
-from copy import copy
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
@@ -16,6 +15,7 @@ from typing import Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from .arrays import Floats
 from .errors import InputError
@@ -61,12 +61,12 @@ class _Version(msgspec.Struct):
 class Bundle:
     def __init__(self, manifest: Manifest, files: Mapping[str, bytes], text: bytes = b"") -> None:
         checksums = {name: sha256(files[name]).hexdigest() for name in sorted(files)}
-        self.manifest = msgspec.structs.replace(manifest, checksums=checksums)
+        self.manifest = replace(manifest, checksums=checksums)
         self._files = dict(files)
         self._widths: dict[str, tuple[int | None, int]] = {}  # checked once it has been saved
         # The id belongs to the text as written, whatever fields a later reader adds to it.
         self._text = text or msgspec.json.format(msgspec.json.encode(self.manifest))
-        self.id = sha256(self._text).hexdigest()[:12]  # it changes with any byte of the content
+        self.id = manifest.part_of or sha256(self._text).hexdigest()[:12]
 
     def model(self, name: str) -> Model:
         graph = self._file(name)
@@ -120,9 +120,12 @@ class Bundle:
         return self._files[name]
 
     def part(self, node: str) -> Self:
-        """With only that node's files, and the same id."""
-        part = copy(self)
-        part._files = {name: self._files[name] for name in _files_of(self.manifest, node)}
+        """All that this node needs, under the same id. Its size does not grow with the site."""
+        position = self.manifest.position(node)
+        spec = replace(self.manifest.nodes[position], neighbours=())
+        files = {name(0): self._file(name(position)) for name in (encoder_file, window_file)}
+        part = type(self)(replace(self.manifest, nodes=(spec,), part_of=self.id), files)
+        part._check()
         return part
 
     def to_bytes(self) -> bytes:
@@ -171,7 +174,7 @@ class Bundle:
         bundle._check()
         if expected and bundle.id != expected:
             raise InputError(f"it is the bundle {bundle.id}, not {expected}")
-        return bundle
+        return bundle if node is None else bundle.part(node)
 
 
 def _misfit(name: str) -> InputError:

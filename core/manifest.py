@@ -86,6 +86,7 @@ class Manifest(Struct, frozen=True):
     faults: tuple[str, ...] = ()  # the classes of the fault GTN
     states: StatesSpec | None = None
     checksums: dict[str, str] = {}  # SHA-256 of every other file
+    part_of: Annotated[str, Meta(pattern=r"\A([0-9a-f]{12})?\Z")] = ""  # the whole bundle's id
 
     @property
     def tick(self) -> int:

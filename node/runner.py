@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from copy import copy
 from hashlib import sha256
 
 import numpy as np
@@ -102,12 +101,11 @@ class Runner:
             own = self._declared.get(channel.name, channel)
             return replace(channel, low=max(channel.low, own.low), high=min(channel.high, own.high))
 
-        nodes, position = list(bundle.manifest.nodes), bundle.manifest.position(self._node)
-        channels = tuple(map(narrowed, nodes[position].channels))
-        nodes[position] = replace(nodes[position], channels=channels)
-        bundle = copy(bundle)
-        bundle.manifest = replace(bundle.manifest, nodes=tuple(nodes))
-        return bundle
+        part = bundle.part(self._node)
+        (spec,) = part.manifest.nodes
+        spec = replace(spec, channels=tuple(map(narrowed, spec.channels)))
+        part.manifest = replace(part.manifest, nodes=(spec,))
+        return part
 
     def _meet(self, readings: Sequence[Reading]) -> None:
         known, modelled = len(self._channels), self.agent.modelled

@@ -84,6 +84,16 @@ def test_a_zip_bomb_is_refused_unread(bundle, monkeypatch):
         use(changed(bundle, {"zeros": bytes(1 << 24)}))
 
 
+def test_a_part_scores_as_the_whole_does_and_holds_nothing_of_other_nodes(bundle, plant):
+    part = Bundle.from_bytes(bundle.part("room-3").to_bytes(), "room-3", expected=bundle.id)
+    assert [spec.name for spec in part.manifest.nodes] == ["room-3"]
+    values = plant[1].tracks["room-3"].values
+    whole, own = (Detector(one, "room-3").run(values).score for one in (bundle, part))
+    np.testing.assert_array_equal(own, whole)
+    with pytest.raises(InputError, match="the bundle lacks"):
+        try_out(part)
+
+
 def test_mutations_are_refused_or_harmless(bundle):
     """Of the zip's own records, of the manifest, and of arrays whose checksums were made anew."""
     rng, refused = np.random.default_rng(0), 0
