@@ -28,6 +28,7 @@ from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
 from .fault_names import KINDS, train_fault_gtn
 from .feedback import as_it_should_be, false_alarms, named_faults
 from .holdout import Holdout
+from .memory import hand_back_freed_memory
 from .models.fitting import seeded
 from .progress import track
 from .replay import replay
@@ -51,6 +52,7 @@ def train(recording: Recording, settings: Settings) -> Draft:
         # The fault GTN needs only the end of a long recording.
         end = int(times[-max(1000, FITTED_CELLS // Layout(draft.manifest).signals) :][0])
         frames = [own.since(end) for own in frames]
+        hand_back_freed_memory()
         ticks = _align(recording, draft.bundle())
         blank_glitches(ticks, Layout(draft.manifest), false_alarms(recording))
         _train_relations(draft, ticks, holdout, rng)
@@ -145,7 +147,7 @@ def _train_relations(
 
     levels = (signals - centre) / scale
     predictor = relations.train_predictor(levels, holdout.stretch(fitted.times), layout)
-    draft.add_module(files.PREDICTOR, predictor, torch.tensor(levels).nan_to_num())
+    draft.add_module(files.PREDICTOR, predictor, torch.from_numpy(levels).nan_to_num())
 
     shuffled = rng.permutation(len(levels))
     features = Predictor(draft.bundle()).features(
@@ -154,4 +156,4 @@ def _train_relations(
     scorer = relations.train_agnn(
         features, predictor, relations.resolutions(layout) / scale, layout
     )
-    draft.add_module(files.AGNN, scorer, torch.tensor(features[::-1].copy()))
+    draft.add_module(files.AGNN, scorer, torch.from_numpy(features).flip(0))

@@ -47,7 +47,7 @@ def standardise(signals: Floats, layout: Layout) -> tuple[Floats, Floats]:
 
 def train_predictor(levels: Floats, stretch: Ints, layout: Layout) -> NeighbourPredictor:
     """Ridge regression on the neighbours. Short gaps are bridged, and long ones left out."""
-    site = torch.tensor(hold(levels, np.zeros(layout.signals)))
+    site = torch.from_numpy(hold(levels, np.zeros(layout.signals)))
     absent = run_lengths(np.isnan(levels)) > BRIDGED
     absent &= absent.mean(axis=0) < 0.5  # or else it is a slow channel
     inputs = [_signals_of(spec.neighbours, layout) for spec in layout.specs]
@@ -91,7 +91,7 @@ def train_agnn(
     have explained what they can, and the main lines of what the neighbours are doing. So a
     fault raises its own node's score most.
     """
-    site = torch.tensor(features)
+    site = torch.from_numpy(features)
     inputs: list[Tensor] = []
     weights: list[Tensor] = []
     for node, spec in enumerate(layout.specs):
