@@ -1,5 +1,6 @@
 """The gateway as a process."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -23,6 +24,9 @@ from .workers import work
 log = logging.getLogger(__name__)
 
 CYCLE = 0.05  # seconds at least from one commit to the next, so that many messages share it
+# New objects between two collections. At Python's 700, 1,000 nodes' reports set off so many that
+# they take a sixth of the time.
+GARBAGE = 10_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ def run_gateway(
             gateway.journal.lease.expire_in_silence()
             serve(gateway, stop)
 
+    gc.set_threshold(GARBAGE)
     stop = stop_on_signals()
     with ExitStack() as stack:
         if isinstance(place, Path):
