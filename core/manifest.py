@@ -13,7 +13,7 @@ Positive = Annotated[int, Meta(gt=0)]
 LARGEST = 1e15  # no sensor reads this, so beyond it a value is out of any range
 
 
-class Channel(Struct, frozen=True):
+class Channel(Struct, frozen=True, omit_defaults=True):
     name: str
     unit: str = ""
     low: float = -LARGEST

@@ -180,7 +180,8 @@ class NodeStatus(Struct, frozen=True):
     boot: Count = 0
     clock: Count = 0  # the node's time of day as it sent this
     warnings: Annotated[tuple[Name, ...], Meta(max_length=32)] = ()
-    channels: Annotated[tuple[Channel, ...], Meta(max_length=MAX_CHANNELS)] = ()  # as declared
+    # As declared. Most heartbeats leave them out, and the last ones of that boot stand.
+    channels: Annotated[tuple[Channel, ...], Meta(max_length=MAX_CHANNELS)] = ()
 
 
 class GatewayStatus(Struct, frozen=True):

@@ -50,6 +50,8 @@ class Roster:
         if status.boot in member.boots and status.boot != member.boots[-1]:
             self.warn(node, "twin", "two running nodes have this id, as after cloning a card", now)
         member.boots.append(status.boot)
+        if status.boot == member.status.boot and not status.channels:
+            status = replace(status, channels=member.status.channels)
         member.status, skew = status, status.clock - now
         member.skewed = bool(status.clock) and abs(skew) > MAX_SKEW
         if member.skewed:

@@ -24,6 +24,7 @@ from .outbox import Outbox
 log = logging.getLogger(__name__)
 
 HEARTBEAT = 10.0  # seconds
+DECLARE = 3600.0  # seconds; in every heartbeat, a wide node's channels would outweigh its reports
 RESEND_FIRST, RESEND_LAST = 1.0, 8.0  # seconds; the wait doubles from one to the other
 
 
@@ -31,7 +32,7 @@ class Uplink:
     def __init__(self, broker: Broker, site: str, node: str, outbox: Outbox, bundle: str) -> None:
         self.outbox = outbox
         self.bundle = bundle
-        self.channels: tuple[Channel, ...] = ()  # these two go into each heartbeat
+        self.channels: tuple[Channel, ...] = ()  # these two go into heartbeats
         self.warnings: Callable[[], Iterable[str]] = tuple
         self.bytes_sent = 0
         self.last_progress = monotonic()  # an acknowledgement, or a moment with nothing to send
@@ -42,7 +43,8 @@ class Uplink:
         self._connection, self._dropped, self._announced = 0, outbox.dropped, bundle
         self._in_flight: Batch | None = None
         self._patience = RESEND_FIRST
-        self._send_at = self._beat_at = 0.0
+        self._send_at = self._beat_at = self._declare_at = 0.0
+        self._gateway_said = b""
 
     def put(self, reports: Reports) -> None:
         if not len(self.outbox):
@@ -61,12 +63,12 @@ class Uplink:
                 self._acknowledge(message)
             elif message.topic != self._gateway:
                 rest.append(message)
-            elif not message.retained:  # a gateway has just come back
-                self._send_at = self._beat_at = 0.0
+            else:
+                self._hear_gateway(message)
         now = monotonic()
         if self._connection != self.link.connections:
             self._connection = self.link.connections
-            self._send_at = self._beat_at = now
+            self._send_at = self._beat_at = self._declare_at = now
         if now >= self._beat_at or self._announced != self.bundle:
             self._publish("ok" if self.bundle else "learning")
             self._beat_at, self._announced = now + HEARTBEAT, self.bundle
@@ -80,8 +82,15 @@ class Uplink:
 
     def close(self) -> None:
         self.outbox.close()
+        self._declare_at = 0.0
         self._publish("stopped")
         self.link.close()
+
+    def _hear_gateway(self, status: Message) -> None:
+        if not status.retained:  # it may have just come back
+            self._send_at = self._beat_at = 0.0
+        if status.payload != self._gateway_said:
+            self._gateway_said, self._declare_at = status.payload, 0.0
 
     def _acknowledge(self, message: Message) -> None:
         try:
@@ -108,9 +117,11 @@ class Uplink:
             self._patience = min(2 * self._patience, RESEND_LAST)
 
     def _publish(self, state: Literal["ok", "learning", "stopped"]) -> None:
-        outbox = self.outbox
+        outbox, channels = self.outbox, ()
+        if monotonic() >= self._declare_at:
+            channels, self._declare_at = self.channels, monotonic() + DECLARE
         # A device's own bytes may have reached a warning.
         texts = (text.encode(errors="replace").decode()[:256] for text in self.warnings())
         counts = len(outbox), outbox.dropped, outbox.boot, max(0, wall_clock())
-        status = NodeStatus(state, self.bundle, *counts, tuple(islice(texts, 24)), self.channels)
+        status = NodeStatus(state, self.bundle, *counts, tuple(islice(texts, 24)), channels)
         self.link.send(self._topics.node(self._node, "status"), to_json(status), retain=True)

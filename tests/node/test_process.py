@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 from harness import json_lines, oddmote, wait_for
+from oddmote.core.manifest import Channel
 from oddmote.core.times import DAY, HOUR, SECOND
 from oddmote.node.outbox import Outbox
 from sites import feed, running_gateway, start_node, stored_times
@@ -125,6 +126,28 @@ time.time_ns = lambda: real() + 1000 * int(os.readlink({str(offset)!r}))"""
     wait_for(lambda: "its clock was set forward by 14 days" in warnings(listener), "the warning")
     last = listener.json("room-1/status")[-1]
     assert (last["dropped"], last["channels"][0]["unit"]) == (0, "K")
+
+
+def test_channels_are_declared_rarely_and_a_late_gateway_still_learns_them(
+    options, mosquitto, listener, processes, tmp_path
+):
+    def two_bare_heartbeats():
+        return [one["channels"] for one in listener.json("room-1/status")][-2:] == [[], []]
+
+    config = tmp_path / "node.toml"
+    config.write_text("""
+        [[source]]
+        type = "python"
+        function = "time:monotonic"
+        channels.t = { unit = "K" }
+    """)
+    code = "from oddmote.node import uplink; uplink.HEARTBEAT = 0.1"
+    processes.start(*patched(code), "node", *options, "--config", config, "--period", "100ms")
+    wait_for(two_bare_heartbeats, "heartbeats with no channels")
+    with running_gateway(mosquitto.url, tmp_path / "gateway") as history:
+        wait_for(lambda: "room-1" in history.nodes(), "the gateway's first save")
+        assert two_bare_heartbeats()
+    assert history.nodes()["room-1"][1].channels == (Channel("t", "K"),)
 
 
 @pytest.mark.parametrize("command", ["node", "gateway"])
