@@ -80,7 +80,7 @@ def main() -> None:
             finally:
                 node.terminate()
     (cpu, written, _), (cpu_after, written_after, peak) = marks
-    print(f"{peak / 1024:.0f} MB resident at most")
+    print(f"{peak / 1024:.0f} MiB resident at most")
     print(f"{(cpu_after - cpu) / args.seconds:.2%} of a core")
     print(f"{(written_after - written) / args.seconds * 86_400 / 1e6:.1f} MB written a day")
 
