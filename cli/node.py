@@ -55,7 +55,7 @@ def _node_options(command: Callable[..., T]) -> Callable[..., T]:
 @_node_options
 def node(**options: Any) -> None:
     """Read one node's sensors, score them, and report to the gateway."""
-    from ..core.process import hand_back_large_blocks
+    from ..core.allocator import hand_back_large_blocks
     from ..node.service import run_node
     from ..node.settings import Settings
 

@@ -1,10 +1,8 @@
 """What both daemons need from the system: a folder to themselves, a way to stop, a watchdog."""
 
 import atexit
-import ctypes
 import logging
 import os
-import platform
 import signal
 import socket
 import threading
@@ -19,8 +17,6 @@ from filelock import FileLock, Timeout
 from .errors import OddmoteError
 
 log = logging.getLogger(__name__)
-
-_M_MMAP_THRESHOLD = -3  # see mallopt(3)
 
 
 @contextmanager
@@ -53,13 +49,6 @@ def stop_on_signals() -> Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda _number, _frame: stop.set())
     return stop
-
-
-def hand_back_large_blocks() -> None:
-    """Once glibc has freed one large block, it keeps later ones for reuse. After a wide model is
-    loaded, that is 5 MB for good. Setting the limit, even to its default, ends this."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 128 << 10)
 
 
 class Watchdog:

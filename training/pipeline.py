@@ -9,6 +9,7 @@ import torch
 from msgspec.structs import replace
 
 from ..core import bundle as files
+from ..core.allocator import hand_back_freed_memory
 from ..core.arrays import Ints
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
@@ -28,7 +29,6 @@ from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
 from .fault_names import KINDS, train_fault_gtn
 from .feedback import as_it_should_be, false_alarms, named_faults
 from .holdout import Holdout
-from .memory import hand_back_freed_memory
 from .models.fitting import seeded
 from .progress import track
 from .replay import replay
