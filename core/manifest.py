@@ -9,6 +9,7 @@ from .errors import InputError, suggestion
 FORMAT = 1
 
 Positive = Annotated[int, Meta(gt=0)]
+BundleId = Annotated[str, Meta(pattern=r"\A([0-9a-f]{12})?\Z")]  # or empty
 
 LARGEST = 1e15  # no sensor reads this, so beyond it a value is out of any range
 
@@ -86,7 +87,7 @@ class Manifest(Struct, frozen=True):
     faults: tuple[str, ...] = ()  # the classes of the fault GTN
     states: StatesSpec | None = None
     checksums: dict[str, str] = {}  # SHA-256 of every other file
-    part_of: Annotated[str, Meta(pattern=r"\A([0-9a-f]{12})?\Z")] = ""  # the whole bundle's id
+    part_of: BundleId = ""  # the whole bundle's id
 
     @property
     def tick(self) -> int:

@@ -12,6 +12,7 @@ from msgspec import Meta, Struct
 
 from .errors import InputError, OddmoteError
 from .link import Link, Message
+from .manifest import BundleId
 from .messages import Count, from_json, to_json
 from .topics import Topics
 
@@ -22,7 +23,7 @@ MAX_PARTS = 2048
 
 
 class Release(Struct, frozen=True):
-    bundle: Annotated[str, Meta(pattern=r"\A([0-9a-f]{12})?\Z")]  # empty for no model
+    bundle: BundleId  # empty for no model
     parts: Annotated[int, Meta(ge=0, le=MAX_PARTS)] = 0  # that the broker holds
 
 

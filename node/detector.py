@@ -91,7 +91,7 @@ class Detector:
             frames = frames.reshape(len(readings) // self.frame, -1)
             health = health.reshape(len(frames), self.frame, -1).max(axis=1)
         code, residual, expected, misfit = self._encode(frames)
-        # One sound channel makes a frame valid, and mostly the first will do.
+        # One sound channel makes a frame valid. With no flag at all, any one column says so.
         valid = np.logical_not(health.all(axis=1) if np.count_nonzero(health) else health[:, 0])
         score = self._shifts.run(frames, self._sphere.run(sphere_points(code, residual), valid))
         return Verdicts(score, code, residual, health, frames, expected, misfit)
