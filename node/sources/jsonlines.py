@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from functools import lru_cache
 from typing import NamedTuple, cast
 
 from ...core.errors import InputError
@@ -19,7 +18,6 @@ class Reading(NamedTuple):
     values: dict[str, float]
 
 
-@lru_cache(maxsize=8192)
 def is_channel(name: str) -> bool:
     return 0 < len(name) <= 256 and name.isprintable() and name.lower() not in _NOT_CHANNELS
 
