@@ -19,7 +19,7 @@ import numpy as np
 
 from oddmote.core.bundle import Bundle
 from oddmote.core.times import iso
-from oddmote.gateway.service import Gateway
+from oddmote.gateway.runtime.service import Gateway
 from oddmote.gateway.store import open_store
 from oddmote.node import Detector
 from oddmote.sim.broker import embedded_broker

@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from oddmote.core.bundle import Bundle
 from oddmote.core.times import SECOND
-from oddmote.gateway.service import Gateway
+from oddmote.gateway.runtime.service import Gateway
 from oddmote.gateway.store import open_store
 from oddmote.sim.broker import embedded_broker
 

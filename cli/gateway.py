@@ -89,7 +89,7 @@ def gateway(
 ) -> None:
     """Store the nodes' reports, score them against each other, and raise incidents."""
     from ..gateway.alerts.destination import Destination
-    from ..gateway.daemon import Outlets, run_gateway
+    from ..gateway.runtime.daemon import Outlets, run_gateway
     from ..gateway.web.server import Address
 
     if len(sites) > 1 and (isinstance(place, Path) or bundle):
@@ -104,7 +104,7 @@ def gateway(
 @config_option
 def history(what: str, stored: "History") -> None:
     """Print what a gateway has stored, as CSV."""
-    from ..gateway import spreadsheets
+    from ..gateway.display import spreadsheets
     from ..gateway.store.feedback import verdicts
 
     with open(sys.stdout.fileno(), "w", encoding="utf-8", newline="", closefd=False) as out:

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 def status(stored: "History", as_json: bool) -> None:
     """Print a site's open incidents and the state of its nodes."""
     from ..core.messages import to_json
-    from ..gateway.overview import survey
+    from ..gateway.display.overview import survey
+    from ..gateway.display.terminal import site_lines
     from ..gateway.store.journal import wall_clock
-    from ..gateway.terminal import site_lines
 
     view = survey(stored, now := wall_clock())
     click.echo(to_json(view) if as_json else "\n".join(site_lines(view, now)))
@@ -40,8 +40,8 @@ def status(stored: "History", as_json: bool) -> None:
 @config_option
 def incident(incident_id: str, stored: "History", **said: Any) -> None:
     """Print an incident, after recording what you say of it."""
+    from ..gateway.display.terminal import incident_lines
     from ..gateway.store.feedback import Change, judge
-    from ..gateway.terminal import incident_lines
 
     change = Change(**{name: value for name, value in said.items() if value is not None})
     click.echo("\n".join(incident_lines(judge(stored, incident_id, change))))
@@ -63,8 +63,8 @@ def mute(
 ) -> None:
     """Hold back the alerts of these nodes, or of the whole site, as for maintenance."""
     from ..core.times import from_datetime
+    from ..gateway.display.overview import set_mute
     from ..gateway.display.wording import moment
-    from ..gateway.overview import set_mute
     from ..gateway.store.journal import wall_clock
 
     if sum(map(bool, (duration, until, off))) != 1:

@@ -10,7 +10,7 @@ from ..core.manifest import Channel, NodeSpec
 from ..core.messages import Evidence
 from ..core.reports import Health
 from ..core.times import EARLIEST, MINUTE, to_datetime
-from .alignment import Part, Span
+from .ingest.alignment import Part, Span
 from .symptoms import Onset, Recovery, Symptom
 
 OFFLINE = "offline"

@@ -14,11 +14,11 @@ from ..core.errors import InputError
 from ..core.messages import Evidence, Incident
 from ..core.reports import Reports
 from ..core.times import LATEST, SECOND, to_datetime
-from .alignment import GRACE, Aligner, Part, Span, Waiting
 from .checks import OFFLINE, Checks, Presence
 from .detection.blame import LOST
 from .detection.scorer import Past, Scorer
-from .incidents import Case, Ledger
+from .ingest.alignment import GRACE, Aligner, Part, Span, Waiting
+from .ledger import Case, Ledger
 from .results import Results, Scores
 from .symptoms import Onset, Recovery, Symptom
 
@@ -67,7 +67,7 @@ class Site:
         if presence := self.state.nodes.get(node):
             presence.stopped = stopped
         if not stopped:
-            self.aligner.pace.hear(node, now, skewed)
+            self.aligner.clock.hear(node, now, skewed)
 
     def receive(self, node: str, reports: Reports, now: float) -> Reports | None:
         """Take a node's next reports. Hands back those that came too late to be scored here,
@@ -82,7 +82,7 @@ class Site:
 
     def advance(self, now: float) -> Results:
         """Score the ticks that are complete, or have waited long enough."""
-        self._notice_silence(self.aligner.pace.silence(now))
+        self._notice_silence(self.aligner.clock.silence(now))
         return self.close(self.aligner.due(now), now)
 
     def close(self, until: int = LATEST, now: float = 0.0) -> Results:
@@ -120,7 +120,7 @@ class Site:
         now, keys = self.state.waiting.closed, list[str]()
         for node in nodes - self.state.forgotten:
             self.state.nodes.pop(node, None)
-            self.aligner.pace.forget(node)
+            self.aligner.clock.forget(node)
             keys += [k for c in self.state.cases for k, n in c.symptoms.items() if n == node]
         self.state.forgotten = nodes
         if keys:

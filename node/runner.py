@@ -17,9 +17,9 @@ from ..core.snapshot import freeze, thaw
 from .agent import LearningAgent, ScoringAgent
 from .fit import check_fit, listed
 from .memory import Memory
+from .model_cache import ModelCache
 from .notices import Notices
 from .settings import Settings
-from .shelf import Shelf
 from .sources.jsonlines import Reading
 
 
@@ -31,7 +31,7 @@ class Runner:
         self._node, self._raw = settings.name, settings.raw
         self._declared = {channel.name: channel for channel in declared}
         self._channels = dict(self._declared)  # and those met on standard input
-        self._shelf = Shelf(settings.state, self._node)
+        self._models = ModelCache(settings.state, self._node)
         self._memory_file = settings.state / "memory"
         self.agent = self._agent(self._first_bundle(settings.bundle))
         self._waiting = self._recall()
@@ -62,27 +62,27 @@ class Runner:
             self._notices.add("memory", f"cannot write {self._memory_file}: {error.strerror}")
 
     def holds(self, bundle: str) -> bool:
-        return self._shelf.holds(bundle)
+        return self._models.holds(bundle)
 
     def stage(self, bundle: str, content: bytes) -> None:
         part = Bundle.from_bytes(content, self._node, expected=bundle)
         check_fit(part, self._settings, list(self._channels.values()))
-        self._shelf.keep(part)
+        self._models.keep(part)
 
     def switch(self, bundle: str) -> None:
-        agent = self._agent(self._shelf.load(bundle) if bundle else None)
-        self._shelf.choose(bundle)
+        agent = self._agent(self._models.load(bundle) if bundle else None)
+        self._models.choose(bundle)
         self.agent = agent
 
     def _first_bundle(self, given: Bundle | None) -> Bundle | None:
-        new = given if given and self._shelf.is_new(given) else None
+        new = given if given and self._models.is_new(given) else None
         if new:
             check_fit(new, self._settings, list(self._declared.values()))
         try:
             if new:
-                self._shelf.keep(new)
-                self._shelf.choose(new.id, given=True)
-            return self._shelf.current(given)
+                self._models.keep(new)
+                self._models.choose(new.id, given=True)
+            return self._models.current(given)
         except (InputError, OSError) as error:
             self._notices.add("model", f"cannot use the state folder's copy of its model: {error}")
         return given

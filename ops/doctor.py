@@ -19,10 +19,10 @@ from ..core.topics import Topics
 from ..node.clock import wall_clock
 from ..node.fit import check_fit
 from ..node.intake import Intake
+from ..node.model_cache import ModelCache
 from ..node.settings import Settings
-from ..node.shelf import Shelf
 from ..node.sources.streams import run_briefly
-from .visit import Visit
+from .connection import Connection
 
 
 class Finding(NamedTuple):
@@ -77,8 +77,10 @@ def _broker(settings: Settings, seconds: float) -> Iterator[Finding]:
     topics = Topics(settings.site)
     echo = topics.node(settings.name, "echo")
     try:
-        with closing(Visit(settings.broker, [topics.gateway_status], echo, seconds)) as visit:
-            status = visit.latest.get(topics.gateway_status, b"")
+        with closing(
+            Connection(settings.broker, [topics.gateway_status], echo, seconds)
+        ) as connection:
+            status = connection.latest.get(topics.gateway_status, b"")
     except OddmoteError as error:
         yield Finding("FIX", "broker", str(error))
         return
@@ -122,7 +124,7 @@ def _disk(settings: Settings) -> Iterator[Finding]:
 
 def _model(settings: Settings, intake: Intake) -> Iterator[Finding]:
     try:
-        bundle = Shelf(settings.state, settings.name).current(settings.bundle)
+        bundle = ModelCache(settings.state, settings.name).current(settings.bundle)
         if bundle is None:
             yield Finding("note", "model", "none yet: the node is learning until you deploy one")
             return

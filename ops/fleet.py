@@ -12,7 +12,7 @@ from ..core.messages import GatewayStatus, NodeStatus, from_json, to_json
 from ..core.rollout import MAX_PARTS, PART_BYTES, Holding, Order, Release
 from ..core.topics import Leaf, Topics
 from ..node.clock import wall_clock
-from .visit import Visit
+from .connection import Connection
 
 T = TypeVar("T")
 Member = str | None
@@ -31,17 +31,17 @@ class Fleet:
         self._silent: set[Member] = set()  # waited for once, in vain
         # Some brokers send what they retain only to a subscription with no wildcard.
         wanted = [topics.member(member, leaf) for member in self._named for leaf in _LEAVES]
-        self._visit = Visit(
+        self._connection = Connection(
             broker, [*wanted, *map(topics.every_node, _LEAVES)], topics.echo, patience
         )
 
     def close(self) -> None:
-        self._visit.close()
+        self._connection.close()
 
     @property
     def members(self) -> list[Member]:
         nodes = {node for node in self._named if node}
-        for topic, payload in self._visit.latest.items():
+        for topic, payload in self._connection.latest.items():
             if payload and topic.startswith(f"{self._topics.root}/nodes/"):
                 with suppress(InputError):
                     nodes.add(self._topics.parse(topic)[0])
@@ -71,28 +71,30 @@ class Fleet:
             raise InputError(f"the bundle is over {MAX_PARTS * PART_BYTES >> 20} MB")
         for number, start in enumerate(starts):
             topic = self._topics.model_part(member, bundle, number)
-            self._visit.retain(topic, content[start : start + PART_BYTES])
+            self._connection.retain(topic, content[start : start + PART_BYTES])
         return Release(bundle, len(starts))
 
     def give(self, orders: Mapping[Member, Order]) -> None:
         """Publish these orders, clear the bundles that they no longer name, and await answers."""
-        self._visit.confirm()  # no order may overtake its bundle
+        self._connection.confirm()  # no order may overtake its bundle
         issued = max(wall_clock(), *(self.order(member).issued + 1 for member in orders))
         for member, order in orders.items():
             stale = _stored(self.order(member))
-            self._visit.retain(
+            self._connection.retain(
                 self._topics.member(member, "order"), to_json(replace(order, issued=issued))
             )
             for bundle in stale.keys() - _stored(order).keys():
                 for number in range(stale[bundle]):
-                    self._visit.retain(self._topics.model_part(member, bundle, number), b"")
-        self._visit.confirm()
-        if not self._visit.wait(lambda: all(self.order(one).issued == issued for one in orders)):
+                    self._connection.retain(self._topics.model_part(member, bundle, number), b"")
+        self._connection.confirm()
+        if not self._connection.wait(
+            lambda: all(self.order(one).issued == issued for one in orders)
+        ):
             raise OddmoteError(
                 "the broker did not pass the orders on: check that its ACL lets this user deploy, "
                 "and that nobody else is deploying"
             )
-        self._visit.wait(lambda: all(self.is_off(one) or self.obeyed(one) for one in orders))
+        self._connection.wait(lambda: all(self.is_off(one) or self.obeyed(one) for one in orders))
         self._silent = {member for member in orders if not self.answer(member)}
 
     def obeyed(self, member: Member) -> bool:
@@ -106,7 +108,9 @@ class Fleet:
 
     def _read(self, member: Member, leaf: Leaf, shape: type[T]) -> T | None:
         try:
-            return from_json(self._visit.latest.get(self._topics.member(member, leaf), b""), shape)
+            return from_json(
+                self._connection.latest.get(self._topics.member(member, leaf), b""), shape
+            )
         except InputError:
             return None
 

@@ -17,7 +17,7 @@ from ..core.arrays import Floats
 from ..core.manifest import LARGEST
 from ..core.messages import Incident
 from ..core.times import nearest_tick, to_datetime
-from ..gateway.incidents import HOLD
+from ..gateway.ledger import HOLD
 from ..gateway.symptoms import UNKNOWN
 from ..training.data import Recording
 from ..training.data.recording import Track

@@ -12,7 +12,7 @@ from ..training.progress import progress_bars
 from ..training.replay import conform
 from .backtest import offline
 from .console import show
-from .report import Entry, contest, write_report
+from .report import Entry, compare, write_report
 from .runs import Player, Run, Trial, play, play_with_faults, write
 
 
@@ -70,7 +70,7 @@ def _try(
 
 
 def _finish(trial: Trial, out: Path, rival: Trial | None = None) -> None:
-    entries = contest(trial, rival)
+    entries = compare(trial, rival)
     publish(trial.untouched, "As recorded", out, entries, rival and rival.untouched)
     if trial.faulty:
         other = rival and rival.faulty

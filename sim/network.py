@@ -13,10 +13,10 @@ from ..core.bundle import Bundle
 from ..core.link import Broker
 from ..core.times import SECOND
 from ..gateway.results import Results
-from ..gateway.service import Gateway
+from ..gateway.runtime.service import Gateway
 from ..training.data import Recording
 from ..training.replay import replay
-from .crowd import Crowd
+from .virtual_nodes import VirtualNodes
 
 STRIDE = 0.2  # seconds between a paced node's messages
 
@@ -32,20 +32,20 @@ def simulate(
 ) -> Traffic:
     """Run `speed` times as fast as the data's own time. The gateway has no grace period here,
     so that no report is late however busy the machine is."""
-    with _connected(recording.tracks, bundle, broker, store, site) as (gateway, crowd):
+    with _connected(recording.tracks, bundle, broker, store, site) as (gateway, virtual):
         began, start, stop = monotonic(), recording.start, recording.stop
         ticks = int(min(2048, max(1, STRIDE * speed * SECOND / bundle.manifest.tick)))
         for end, stretch in replay(recording, bundle, "Replaying over MQTT", ticks):
             due = began + (min(end, stop) - start) / SECOND / speed
             while (wait := due - monotonic()) > 0:
                 gateway.poll(min(wait, 0.05))
-            crowd.put(stretch)
-            _serve(gateway, crowd)
+            virtual.put(stretch)
+            _serve(gateway, virtual)
             gateway.finish(end)
     history = gateway.history
     incidents = {incident.id: incident for incident in history.incidents()}
     results = Results(list(history.scores()), history.states(), incidents)
-    return Traffic(results, crowd.bytes_sent)
+    return Traffic(results, virtual.bytes_sent)
 
 
 def linger(
@@ -60,16 +60,16 @@ def linger(
 @contextmanager
 def _connected(
     nodes: Collection[str], bundle: Bundle, broker: Broker, store: Engine, site: str
-) -> Generator[tuple[Gateway, Crowd]]:
+) -> Generator[tuple[Gateway, VirtualNodes]]:
     broker = replace(broker, retain=False)
     with (
         closing(Gateway(broker, store, site, bundle, math.inf)) as gateway,
-        closing(Crowd(list(nodes), broker, site, bundle.id)) as crowd,
+        closing(VirtualNodes(list(nodes), broker, site, bundle.id)) as virtual,
     ):
-        _serve(gateway, crowd)
-        yield gateway, crowd
+        _serve(gateway, virtual)
+        yield gateway, virtual
 
 
-def _serve(gateway: Gateway, crowd: Crowd) -> None:
-    while not crowd.is_done():
+def _serve(gateway: Gateway, virtual: VirtualNodes) -> None:
+    while not virtual.is_done():
         gateway.poll(0.002)

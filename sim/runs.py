@@ -10,8 +10,8 @@ import numpy as np
 from ..core.bundle import Bundle
 from ..core.messages import Incident, to_json
 from ..core.times import to_datetime
+from ..gateway.display.spreadsheets import write_scores
 from ..gateway.results import Results
-from ..gateway.spreadsheets import write_scores
 from ..training.data import Recording
 from ..training.faults import Fault, inject, plan_faults
 from .evaluation import Catch, Summary, match_faults, summarise

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from harness import free_port, listens, oddmote, program, wait_for
 from oddmote.core.broker import Broker
 from oddmote.core.bundle import Bundle
-from oddmote.gateway.service import Gateway
+from oddmote.gateway.runtime.service import Gateway
 from oddmote.gateway.store import open_store
 
 

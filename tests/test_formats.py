@@ -9,7 +9,7 @@ from harness import ROOT
 from oddmote.core.broker import Broker
 from oddmote.core.bundle import Bundle
 from oddmote.core.times import DAY
-from oddmote.gateway.service import Gateway
+from oddmote.gateway.runtime.service import Gateway
 from oddmote.gateway.store import feedback, open_store
 from oddmote.node import Detector
 from traffic import START, score_table

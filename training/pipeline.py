@@ -17,24 +17,24 @@ from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
 from ..core.times import nearest_tick
 from ..core.topics import check_name
 from ..export import Draft
-from ..gateway.alignment import Aligner, Waiting
 from ..gateway.detection.layout import Layout, Ticks
 from ..gateway.detection.network import Predictor
+from ..gateway.ingest.alignment import Aligner, Waiting
 from ..node.agent import NARROW
-from . import relations
-from .calibration import blank_glitches, calibrate
-from .channels import ODD, describe, patience
 from .data.recording import Recording
-from .encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
-from .fault_names import KINDS, train_fault_gtn
-from .feedback import as_it_should_be, false_alarms, named_faults
-from .holdout import Holdout
+from .fit import relations
+from .fit.calibration import blank_glitches, calibrate
+from .fit.encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
+from .fit.fault_names import KINDS, train_fault_gtn
+from .fit.spheres import train_sphere
+from .fit.states import train_state_gtn
 from .models.fitting import seeded
+from .prepare.channels import ODD, describe, patience
+from .prepare.feedback import as_it_should_be, false_alarms, named_faults
+from .prepare.holdout import Holdout
 from .progress import track
 from .replay import replay
 from .settings import Settings
-from .spheres import train_sphere
-from .states import train_state_gtn
 
 FEWEST_FRAMES = 48
 FITTED_CELLS = 1 << 23  # ticks × signals that the gateway's models are fitted on

@@ -66,7 +66,7 @@ def batch_of(reports, first: int, count: int) -> Batch:
 
 def run_gateway(url: str, place: Path | str, bundle: Path, scored) -> None:
     """The daemon, which also notes when it has scored up to which time, and in how long."""
-    from oddmote.gateway import daemon
+    from oddmote.gateway.runtime import daemon
     from oddmote.gateway.site import Site
 
     def close(site, *args):
@@ -217,8 +217,8 @@ def scale(nodes: list[int], seconds: int, postgres: bool) -> None:
 @main.command()
 def late() -> None:
     """One node's backlog arrives after its ticks have closed, so the site is replayed for it."""
-    from oddmote.gateway.late import LatePass
     from oddmote.gateway.results import Results
+    from oddmote.gateway.runtime.backfill import Backfill
     from oddmote.gateway.site import SiteState
     from oddmote.gateway.store import History, Journal, open_store
 
@@ -233,7 +233,7 @@ def late() -> None:
                 backlog = batch_of(reports[away], 0, ticks)
                 journal.record([(away, backlog)])
                 journal.save(Results(), SiteState(), [(away, backlog.reports.times)])
-                late_pass = LatePass(journal, History(store, TOPICS.site), lambda b=bundle: b)
+                late_pass = Backfill(journal, History(store, TOPICS.site), lambda b=bundle: b)
                 began = time.process_time()
                 while late_pass.due:
                     late_pass.step()

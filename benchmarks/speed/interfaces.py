@@ -35,14 +35,14 @@ from oddmote.core.times import HOUR, SECOND
 from oddmote.gateway.alerts.destination import Destination
 from oddmote.gateway.alerts.home_assistant import HomeAssistant
 from oddmote.gateway.alerts.notifier import Notifier
-from oddmote.gateway.announcer import Announcer
 from oddmote.gateway.results import Results, Scores, score_record
+from oddmote.gateway.runtime.announcer import Announcer
 from oddmote.gateway.site import SiteState
 from oddmote.gateway.store import History, Journal, open_store, schema
 from oddmote.gateway.store.blocks import add_blocks, score_block
 from oddmote.gateway.store.journal import wall_clock
+from oddmote.gateway.store.thinning import thin
 from oddmote.gateway.store.upkeep import Upkeep
-from oddmote.gateway.thinning import thin
 from oddmote.gateway.web.server import Address, dashboard
 from oddmote.node.agent import ScoringAgent
 from servers import Postgres, place_of

@@ -8,8 +8,8 @@ from importlib.metadata import version
 from ...core.link import Broker, Link
 from ...core.messages import to_json
 from ...core.topics import Topics
+from ..display.overview import STATES, survey
 from ..display.wording import sentence
-from ..overview import STATES, survey
 from ..store import History
 from ..store.journal import wall_clock
 

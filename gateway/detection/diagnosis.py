@@ -9,7 +9,7 @@ from ...core.arrays import Floats, hold
 from ...core.bundle import Bundle
 from ...core.messages import Evidence
 from ...core.times import EARLIEST, to_datetime
-from ..alignment import Part
+from ..ingest.alignment import Part
 from ..symptoms import Diagnosis, Onset, Recovery, Symptom
 from .blame import Suspect
 from .naming import HISTORY, LOOKS, FaultNamer

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Ints
 from ...core.manifest import Channel, Manifest
-from ..alignment import Part
+from ..ingest.alignment import Part
 
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 

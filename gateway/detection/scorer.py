@@ -12,7 +12,7 @@ from ...core.arrays import Floats, Ints
 from ...core.bundle import Bundle
 from ...core.reports import records
 from ...core.times import nearest_tick
-from ..alignment import Part
+from ..ingest.alignment import Part
 from ..results import Results, Scores, score_record
 from ..symptoms import Symptom
 from .diagnosis import Diagnostician, Moment, Notes

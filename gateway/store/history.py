@@ -10,9 +10,9 @@ from ...core.errors import InputError, suggestion
 from ...core.messages import Batch, Incident, NodeStatus, from_json
 from ...core.times import EARLIEST, LATEST
 from ..results import Scores, by_node
-from ..thinning import trend, width_for
 from . import schema
 from .blocks import read_scores
+from .thinning import trend, width_for
 
 
 def site_names(store: Engine) -> list[str]:

@@ -19,7 +19,7 @@ from ...core.bundle import Bundle
 from ...core.messages import Batch, Incident, NodeStatus, to_json
 from ...core.snapshot import freeze
 from ...core.times import from_datetime
-from ..alignment import Waiting
+from ..ingest.alignment import Waiting
 from ..results import Results, by_node
 from ..site import SiteState, try_out
 from . import schema

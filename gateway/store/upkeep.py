@@ -13,7 +13,6 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, func, select
 
 from ...core.times import DAY, HOUR
 from ..results import by_node
-from ..thinning import thin
 from .blocks import add_blocks, drop_blocks, read_scores, score_block
 from .journal import Journal
 from .schema import (
@@ -28,6 +27,7 @@ from .schema import (
     states,
     streams,
 )
+from .thinning import thin
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from starlette.responses import Response
 from ...core.durations import parse_duration
 from ...core.errors import InputError
 from ...core.times import from_datetime, iso
-from ..overview import set_mute, survey, survey_node
-from ..spreadsheets import write_incidents
+from ..display.overview import set_mute, survey, survey_node
+from ..display.spreadsheets import write_incidents
 from ..store import feedback, schema
 from ..store.feedback import Change, verdict, verdicts
 from ..store.journal import wall_clock

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..overview import SiteView, running, survey
+from ..display.overview import SiteView, running, survey
 from ..store.journal import wall_clock
 from .replies import json, sites_of
 

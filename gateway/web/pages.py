@@ -9,9 +9,9 @@ from starlette.responses import Response
 
 from ...core.messages import to_json
 from ...core.times import from_datetime, to_datetime
+from ..display.overview import State, manifest_of, survey, survey_node
 from ..display.picture import picture
 from ..display.plots import POINTS, Band, Plotter
-from ..overview import State, manifest_of, survey, survey_node
 from ..store import History, schema
 from ..store.feedback import KINDS, MAX_NOTE, verdict, verdicts
 from ..store.journal import wall_clock

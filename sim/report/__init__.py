@@ -1,6 +1,6 @@
 """`report.html`: one self-contained page on a replay."""
 
-from .contest import Entry, contest
+from .comparison import Entry, compare
 from .page import write_report
 
-__all__ = ["Entry", "contest", "write_report"]
+__all__ = ["Entry", "compare", "write_report"]

@@ -9,9 +9,9 @@ from ...gateway.display.picture import Picture, natural, picture
 from ...gateway.display.plots import POINTS, Band, Plot, Plotter
 from ...gateway.display.templating import PLOTLY, STATIC, environment
 from ...gateway.results import Scores
-from ...gateway.thinning import trend, width_for
+from ...gateway.store.thinning import trend, width_for
 from ..runs import Run
-from .contest import Entry, unmatched
+from .comparison import Entry, unmatched
 
 # The most that a page holds, since each plot adds about 100 kB.
 NODES, CLOSE_UPS, LISTED = 40, 20, 200

@@ -129,7 +129,7 @@ def test_mutations_are_refused_or_harmless(bundle):
     "entry",
     [
         "from oddmote.node import Detector",
-        "import oddmote.gateway.daemon",
+        "import oddmote.gateway.runtime.daemon",
         "from oddmote.training import AGNN; import oddmote.export, oddmote.sim.commands",
     ],
 )

@@ -10,7 +10,7 @@ from oddmote.core.broker import Broker
 from oddmote.core.errors import InputError, OddmoteError
 from oddmote.core.link import Link
 from oddmote.core.messages import MAX_MESSAGE, Batch
-from oddmote.ops.visit import Visit
+from oddmote.ops.connection import Connection
 from sites import SecureSite
 
 
@@ -120,6 +120,6 @@ def test_each_certificate_failure_names_its_cause(processes, tmp_path):
     ]
     for broker, cause in cases:
         with pytest.raises(OddmoteError, match=cause):
-            Visit(broker, [], "echo", 60)
+            Connection(broker, [], "echo", 60)
     with pytest.raises(InputError, match="must be a pair"):
         Broker.parse(url, ours / "ca.crt", ours / "node.crt", theirs / "node.key")

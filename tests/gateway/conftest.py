@@ -9,7 +9,7 @@ from harness import wait_for
 from oddmote.core.link import Broker, Link
 from oddmote.core.messages import Ack, to_json
 from oddmote.core.topics import Topics
-from oddmote.gateway.service import Gateway
+from oddmote.gateway.runtime.service import Gateway
 from oddmote.gateway.site import Site
 from oddmote.gateway.store import History
 from oddmote.gateway.store.lease import NotHeld

@@ -11,8 +11,8 @@ from sqlalchemy import event, inspect
 
 from harness import ROOT
 from oddmote.core.times import DAY, HOUR, SECOND
-from oddmote.gateway.announcer import Announcer
 from oddmote.gateway.results import Results
+from oddmote.gateway.runtime.announcer import Announcer
 from oddmote.gateway.site import SiteState
 from oddmote.gateway.store import Journal, open_store, schema, upkeep
 from oddmote.gateway.store.blocks import add_blocks, score_block

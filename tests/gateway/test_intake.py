@@ -6,7 +6,8 @@ import pytest
 
 from oddmote.core.messages import MAX_MESSAGE, Batch, NodeStatus, to_json
 from oddmote.core.times import DAY, HOUR
-from oddmote.gateway import alignment, roster, scoring
+from oddmote.gateway.ingest import alignment, roster
+from oddmote.gateway.runtime import checkpoints as scoring
 from oddmote.gateway.store.journal import wall_clock
 from oddmote.gateway.store.requests import forget
 from traffic import batch, readings, seconds

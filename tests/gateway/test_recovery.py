@@ -10,8 +10,9 @@ from sqlalchemy.exc import OperationalError
 
 from oddmote.core.messages import Batch, GatewayStatus, from_json
 from oddmote.core.snapshot import freeze, thaw
-from oddmote.gateway import scoring, service
 from oddmote.gateway.detection.scorer import Scorer
+from oddmote.gateway.runtime import checkpoints as scoring
+from oddmote.gateway.runtime import service
 from oddmote.gateway.site import SiteState
 from oddmote.gateway.store import schema
 from traffic import assert_same_scores, batch, score_table
@@ -146,7 +147,7 @@ def test_a_report_that_breaks_the_scorer_is_passed_over(rig, bundle, story, monk
 
 def test_a_late_backlog_is_scored_and_told_once(rig, bundle, story, monkeypatch):
     monkeypatch.setattr(service, "SETTLE", 0)
-    monkeypatch.setattr("oddmote.gateway.late.SLICE", 200)
+    monkeypatch.setattr("oddmote.gateway.runtime.backfill.SLICE", 200)
     cut_off = story.reports["room-1"]
     rig.start(bundle)
     play(rig, story, stop=120)

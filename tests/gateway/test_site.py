@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from oddmote.core.snapshot import freeze, thaw
 from oddmote.core.times import DAY, HOUR, MINUTE, SECOND
-from oddmote.gateway import alignment
+from oddmote.gateway.ingest import alignment
 from oddmote.gateway.results import Results
 from oddmote.gateway.site import Site, SiteState
 from traffic import START, assert_same_scores, readings, score_table, seconds

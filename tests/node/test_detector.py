@@ -10,9 +10,9 @@ from oddmote.core.times import MINUTE
 from oddmote.node import Detector
 from oddmote.training.data import Recording
 from oddmote.training.data.recording import Track
-from oddmote.training.holdout import Holdout
 from oddmote.training.models.fitting import seeded
 from oddmote.training.pipeline import _train_nodes
+from oddmote.training.prepare.holdout import Holdout
 from oddmote.training.settings import Settings
 from sites import variant
 

@@ -12,9 +12,9 @@ from oddmote.core.broker import Broker
 from oddmote.core.bundle import PREDICTOR, encoder_file
 from oddmote.core.errors import InputError, OddmoteError
 from oddmote.core.rollout import Order
+from oddmote.ops.connection import IN_FLIGHT
 from oddmote.ops.deploy import deploy, roll_back, show
 from oddmote.ops.fleet import Fleet
-from oddmote.ops.visit import IN_FLIGHT
 from oddmote.training.data import load
 from sites import feed, running_gateway, start_node, stored_times, variant
 

@@ -12,7 +12,7 @@ from harness import ROOT, oddmote, program, wait_for
 from oddmote.core.errors import OddmoteError
 from oddmote.core.link import Link
 from oddmote.core.topics import Leaf, Topics
-from oddmote.ops.visit import Visit
+from oddmote.ops.connection import Connection
 from sites import SecureSite
 
 TOPICS = Topics("default")
@@ -76,15 +76,15 @@ def test_a_node_is_added_with_no_other_change_and_can_be_shut_out(processes, tmp
         cwd=site.stem(spelled).parent,
         check=True,
     )
-    Visit(site.broker(spelled), [], TOPICS.node(name, "echo"), 60).close()
+    Connection(site.broker(spelled), [], TOPICS.node(name, "echo"), 60).close()
 
     with (site.folder / "broker" / "acl").open("a") as acl:
         acl.write(f"user {spelled}\ntopic deny #\n")
     site.mosquitto.send_signal(signal.SIGHUP)
     wait_for(lambda: "Reloading" in site.mosquitto.log.read_text(), "the reload")
-    Visit(site.broker("a"), [], TOPICS.node("a", "echo"), 60).close()
+    Connection(site.broker("a"), [], TOPICS.node("a", "echo"), 60).close()
     with pytest.raises(OddmoteError):
-        Visit(site.broker(spelled), [], TOPICS.node(name, "echo"), 1)
+        Connection(site.broker(spelled), [], TOPICS.node(name, "echo"), 1)
 
 
 def test_the_broker_listens_beyond_loopback_only_for_a_host_that_is_named(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oddmote.core.times import HOUR, MINUTE, from_datetime
-from oddmote.gateway.incidents import HOLD
+from oddmote.gateway.ledger import HOLD
 from oddmote.sim.baselines import Alarm, allowance, fleet_median, rolling_z_score, run_fairly
 from oddmote.training.data.plant import generate_plant
 from oddmote.training.faults import Fault, inject

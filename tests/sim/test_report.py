@@ -9,7 +9,7 @@ from oddmote.core.bundle import Bundle
 from oddmote.core.reports import records
 from oddmote.core.times import DAY, HOUR, SECOND
 from oddmote.gateway.results import Results, Scores, score_record
-from oddmote.sim.report import contest, write_report
+from oddmote.sim.report import compare, write_report
 from oddmote.sim.runs import Trial, play
 from oddmote.training.data import Recording
 from oddmote.training.data.recording import Track
@@ -18,7 +18,9 @@ from stored import ODD, START, ask, incident
 
 
 def row(page, heading):
-    return page.locator("#contest tr", has_text=heading).first.locator("td").all_inner_texts()[1:]
+    return (
+        page.locator("#comparison tr", has_text=heading).first.locator("td").all_inner_texts()[1:]
+    )
 
 
 def test_a_backtest_beside_a_deaf_bundle(plant, bundle, bundle_path, page, tmp_path):
@@ -34,7 +36,7 @@ def test_a_backtest_beside_a_deaf_bundle(plant, bundle, bundle_path, page, tmp_p
     page.goto((tmp_path / "report.html").as_uri())
     page.get_by_role("link", name="The replay with faults").click()
     names = [f"Bundle {bundle.id}", f"Bundle {deaf.id}", "Rolling z-score", "Fleet median"]
-    expect(page.locator("#contest tr").first.locator("th + th")).to_have_text(names)
+    expect(page.locator("#comparison tr").first.locator("th + th")).to_have_text(names)
     folders = tmp_path / "injected", tmp_path / "injected" / "compared"
     ours, theirs = (json.loads((one / "summary.json").read_text())["faults"] for one in folders)
     assert ours["injected"] == theirs["injected"]
@@ -56,7 +58,7 @@ def test_a_long_replay_stays_small_and_keeps_its_spike_and_its_names(bundle, pag
     found = incident("a", ODD, channel=ODD, closed=True, at=int(times[123_456]))
     results = Results([Scores(ODD, (ODD,), rows)], [], {"a": found})
     run = play(lambda *_: (results, None), "", recording, bundle)
-    write_report(tmp_path / "report.html", run, contest(Trial(run)))
+    write_report(tmp_path / "report.html", run, compare(Trial(run)))
 
     assert (tmp_path / "report.html").stat().st_size < 5_500_000  # Plotly is nearly all of it
     page.goto((tmp_path / "report.html").as_uri())

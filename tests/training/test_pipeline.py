@@ -10,10 +10,10 @@ from oddmote.core.manifest import Channel
 from oddmote.core.times import DAY, MINUTE
 from oddmote.gateway.store.feedback import Verdict
 from oddmote.sim.backtest import backtest
-from oddmote.training import fault_names
 from oddmote.training.data import Recording, Track
-from oddmote.training.feedback import as_it_should_be, named_faults
+from oddmote.training.fit import fault_names
 from oddmote.training.pipeline import train
+from oddmote.training.prepare.feedback import as_it_should_be, named_faults
 from oddmote.training.settings import Settings
 
 TRAINED, ALL = 4000, 6000  # readings

@@ -6,8 +6,8 @@ import pytest
 from oddmote.gateway.detection.layout import Layout, Ticks
 from oddmote.gateway.detection.naming import state_windows
 from oddmote.gateway.detection.network import Predictor
-from oddmote.training import states
 from oddmote.training.data import Labels
+from oddmote.training.fit import states
 
 
 @pytest.mark.parametrize("every", [1, 7, 40])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ...core.errors import InputError, suggestion
-from ...gateway.spreadsheets import from_text
+from ...gateway.display.spreadsheets import from_text
 from .header import DATE, is_time_name
 from .numbers import read_numbers
 from .options import DataOptions

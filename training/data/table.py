@@ -14,7 +14,7 @@ from pandas.api.types import is_numeric_dtype
 from python_calamine import CalamineError
 
 from ...core.errors import InputError, suggestion
-from ...gateway.spreadsheets import from_text
+from ...gateway.display.spreadsheets import from_text
 from .files import File
 from .header import Row, find_header, text_columns, usual_width
 from .options import DataOptions

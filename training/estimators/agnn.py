@@ -10,9 +10,9 @@ from torch import Tensor
 from ...core.arrays import Floats
 from ...core.errors import InputError
 from ...export import Exportable
-from ..channels import plausible, resolution_of
 from ..models.agnn import AngleGNN, Messages, fit_agnn
 from ..models.dbn import FAR, Affine
+from ..prepare.channels import plausible, resolution_of
 from .base import AnomalyDetector, Seed
 
 BANK = 8192  # rows at most, which bounds the cost of a score

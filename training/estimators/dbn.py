@@ -13,12 +13,12 @@ from ...core.errors import InputError
 from ...core.manifest import Channel
 from ...node.guard import GuardedSphere, sphere_points
 from ...node.shift import ShiftWatch
-from ..channels import resolution_of
 from ..data.recording import Track
-from ..encoders import Frames, train_encoders
-from ..holdout import Holdout
+from ..fit.encoders import Frames, train_encoders
+from ..fit.spheres import OPEN, calibrate_sphere, find_steady
 from ..models.dbn_fitting import Paths, Recipe, fit_output
-from ..spheres import OPEN, calibrate_sphere, find_steady
+from ..prepare.channels import resolution_of
+from ..prepare.holdout import Holdout
 from .base import AnomalyDetector, Seed
 
 

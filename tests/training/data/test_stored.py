@@ -11,8 +11,8 @@ from oddmote.core.messages import Batch, NodeStatus
 from oddmote.core.times import HOUR
 from oddmote.gateway.store import Journal, open_store
 from oddmote.node.agent import LearningAgent
-from oddmote.training.channels import describe
 from oddmote.training.data import DataOptions, load
+from oddmote.training.prepare.channels import describe
 
 DECLARED = Channel("t", "°C", -40, 85, resolution=0.5)
 

@@ -4,11 +4,11 @@ import torch
 from sklearn.metrics import average_precision_score
 
 from oddmote.training import DBNQuarterSphere
-from oddmote.training.encoders import Frames, train_encoders
-from oddmote.training.glitches import find_glitches
-from oddmote.training.holdout import Holdout
+from oddmote.training.fit.encoders import Frames, train_encoders
 from oddmote.training.models.dbn_fitting import Recipe
 from oddmote.training.models.fitting import seeded
+from oddmote.training.prepare.cleaning import find_glitches
+from oddmote.training.prepare.holdout import Holdout
 
 FINE = np.full(12, 1e-9)
 

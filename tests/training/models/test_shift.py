@@ -3,8 +3,8 @@ import pytest
 from msgspec.structs import replace
 
 from oddmote.node.shift import ShiftWatch
-from oddmote.training.encoders import Frames
-from oddmote.training.spheres import OPEN, find_steady
+from oddmote.training.fit.encoders import Frames
+from oddmote.training.fit.spheres import OPEN, find_steady
 
 
 def stream(count, seed):

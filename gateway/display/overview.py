@@ -1,0 +1,171 @@
+"""How a site is doing, from the store alone: what the dashboard, `status` and the metrics show."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Literal, get_args
+
+from msgspec import Struct
+from sqlalchemy import Engine
+
+from ...core.errors import InputError, NotFound, suggestion
+from ...core.manifest import Manifest
+from ...core.messages import NodeStatus
+from ...core.times import DAY, MINUTE, to_datetime
+from ..checks import OFFLINE
+from ..store import History, schema
+from ..store.feedback import Mutes, Verdict, mute, verdicts
+from .picture import natural
+
+SILENCE = MINUTE  # several heartbeats of a node, and several writes of a gateway
+LONGEST_MUTE = 366 * DAY
+
+State = Literal["alarm", "offline", "learning", "muted", "ok"]
+STATES: tuple[State, ...] = get_args(State)  # the most urgent first
+
+
+class NodeView(Struct, frozen=True):
+    node: str
+    state: State
+    last_contact: datetime | None
+    backlog: int
+    dropped: int
+    bundle: str
+    warnings: tuple[str, ...]
+    muted_until: datetime | None
+    incidents: tuple[str, ...]  # the ids of those open
+
+
+class SiteView(Struct, frozen=True):
+    site: str
+    gateway: Literal["online", "offline"]
+    bundle: str | None
+    state: str | None  # as the GTN names it, where it was trained with labels
+    muted_until: datetime | None
+    counters: dict[str, int]
+    incidents: list[Verdict]  # those open, the newest first
+    nodes: list[NodeView]  # those that need a look first
+
+    @property
+    def counts(self) -> dict[State, int]:
+        counted = Counter(node.state for node in self.nodes)
+        return {state: counted[state] for state in STATES}
+
+    def node(self, name: str) -> NodeView:
+        nodes = {node.node: node for node in self.nodes}
+        if name not in nodes:
+            advice = suggestion(name, nodes) if nodes else "None has reported yet."
+            raise NotFound(f"the site {self.site!r} has no node {name!r}. {advice}")
+        return nodes[name]
+
+
+def survey(history: History, now: int, only: Collection[str] | None = None) -> SiteView:
+    """`now` is the time of day, which contacts and mutes go by. `only` limits the view's nodes."""
+    row, manifest, mutes = history.overview(), manifest_of(history), Mutes(history, now)
+    incidents = verdicts(history, schema.incidents.c.closed.is_(None))[::-1]
+    troubles: dict[str, list[Verdict]] = {}
+    for one in incidents:
+        for node in one.incident.nodes:
+            troubles.setdefault(node, []).append(one)
+    heard = history.nodes(only)
+    modelled = {spec.name for spec in (manifest.nodes if manifest else ())}
+    names = {*heard, *(modelled if only is None else modelled.intersection(only))}
+    nodes = [
+        _node(name, heard.get(name), troubles.get(name, []), mutes.until(name), now)
+        for name in names - history.forgotten()
+    ]
+    nodes.sort(
+        key=lambda n: (STATES.index(n.state), not (n.warnings or n.dropped), natural(n.node))
+    )
+    return SiteView(
+        history.site,
+        "online" if running(history, now) else "offline",
+        row.bundle,
+        _site_state(history) if manifest and manifest.states else None,
+        _moment(mutes.until()),
+        row.counters or {},
+        incidents,
+        nodes,
+    )
+
+
+def survey_node(history: History, now: int, name: str) -> tuple[SiteView, NodeView]:
+    # PostgreSQL refuses to look for a name with a NUL in it.
+    view = survey(history, now, only=[name] if name.isprintable() else [])
+    if not view.nodes:  # the complaint suggests one of the others
+        view = survey(history, now)
+    return view, view.node(name)
+
+
+def set_mute(
+    history: History, nodes: Sequence[str], until: int | None, now: int
+) -> datetime | None:
+    """Mute nodes, or with none the site; `until` None ends the mute. Returns when it will end."""
+    view = survey(history, now)
+    for name in set(nodes) - {node.node for node in view.nodes}:
+        view.node(name)
+    if until is not None and not now < until <= now + LONGEST_MUTE:
+        raise InputError("a mute must end in the future, and within a year")
+    if until is None and nodes and view.muted_until:
+        raise InputError("the whole site is muted; end that mute by naming no node")
+    mute(history, nodes, until)
+    return _moment(until)
+
+
+def running(history: History, now: int) -> bool:
+    alive = history.overview().alive
+    return alive is not None and now - alive < SILENCE
+
+
+def manifest_of(history: History) -> Manifest | None:
+    return _manifest(history.store, history.site, history.overview().bundle)
+
+
+@lru_cache(maxsize=256)
+def _manifest(store: Engine, site: str, bundle_id: str | None) -> Manifest | None:
+    try:
+        bundle = History(store, site).bundle(bundle_id)
+    except InputError:  # the gateway complains of it, and people still need to see their nodes
+        return None
+    return bundle and bundle.manifest
+
+
+def _node(
+    name: str,
+    contact: tuple[int, NodeStatus] | None,
+    troubles: list[Verdict],
+    muted_until: int | None,
+    now: int,
+) -> NodeView:
+    heard, status = contact or (None, NodeStatus("stopped"))
+    kinds = {one.incident.kind for one in troubles}
+    state: State
+    if muted_until:
+        state = "muted"
+    elif kinds:
+        state = "offline" if OFFLINE in kinds else "alarm"
+    elif heard is None or now - heard > SILENCE or status.state == "stopped":
+        state = "offline"
+    else:
+        state = status.state
+    return NodeView(
+        name,
+        state,
+        _moment(heard),
+        status.backlog,
+        status.dropped,
+        status.bundle,
+        status.warnings,
+        _moment(muted_until),
+        tuple(one.incident.id for one in troubles),
+    )
+
+
+def _site_state(history: History) -> str | None:
+    latest = history.select(schema.states).order_by(schema.states.c.id.desc()).limit(1)
+    return next(iter([row.name for row in history.rows(latest)]), None)
+
+
+def _moment(time: int | None) -> datetime | None:
+    return None if time is None else to_datetime(time)

@@ -1,0 +1,1 @@
+"""The gateway as a running program. These modules give a `Site` its sockets, clocks and store."""

@@ -1,0 +1,1 @@
+"""What happens to a recording before any model is fitted to it."""
