@@ -1,0 +1,1 @@
+"""oddmote and its peers on faults that other people labelled, and on injected ones."""
