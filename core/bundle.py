@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from .arrays import Floats
 from .errors import InputError
 from .files import write_atomically
-from .manifest import FORMAT, Manifest
+from .manifest import FORMAT, PART_FORMAT, Manifest
 from .runtime import Model
 
 MANIFEST = "manifest.json"
@@ -29,8 +29,8 @@ AGNN = "agnn.onnx"
 FAULT_GTN = "fault-gtn.onnx"
 STATE_GTN = "state-gtn.onnx"
 SIGNALS = "signals.npy"  # (2, signals): centre and scale
-PEAKS = "peaks.npy"  # (4, views, series): mean, deviation, deviations up to the limit, lowest limit
-BASELINES = "baselines.npy"  # (series,): its mean in training
+RELATIONS = "relations.msgpack"  # how each signal moves with its neighbours
+WARM_START = "warm-start.msgpack"  # what the gateway's evidence had learned by the end of training
 
 MAX_BYTES = 1 << 30  # unpacked; 1,000 nodes take about a twentieth of this
 
@@ -69,7 +69,7 @@ class Bundle:
         self.id = manifest.part_of or sha256(self._text).hexdigest()[:12]
 
     def model(self, name: str) -> Model:
-        graph = self._file(name)
+        graph = self.file(name)
         try:
             model = Model(graph)
         except Exception as error:  # onnxruntime's errors share no narrower base
@@ -80,7 +80,7 @@ class Bundle:
         return model
 
     def array(self, name: str) -> Floats:
-        content = self._file(name)
+        content = self.file(name)
         try:
             array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
         except (ValueError, MemoryError, TokenError) as error:
@@ -114,7 +114,7 @@ class Bundle:
             if np.isnan(array).any():
                 raise InputError(f"the bundle's {name} holds NaN")
 
-    def _file(self, name: str) -> bytes:
+    def file(self, name: str) -> bytes:
         if name not in self._files:
             raise InputError(f"the bundle lacks {name}")
         return self._files[name]
@@ -123,8 +123,9 @@ class Bundle:
         """All that this node needs, under the same id. Its size does not grow with the site."""
         position = self.manifest.position(node)
         spec = replace(self.manifest.nodes[position], neighbours=())
-        files = {name(0): self._file(name(position)) for name in (encoder_file, window_file)}
-        part = type(self)(replace(self.manifest, nodes=(spec,), part_of=self.id), files)
+        files = {name(0): self.file(name(position)) for name in (encoder_file, window_file)}
+        manifest = replace(self.manifest, format=PART_FORMAT, nodes=(spec,), part_of=self.id)
+        part = type(self)(manifest, files)
         part._check()
         return part
 

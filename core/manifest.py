@@ -6,11 +6,13 @@ from msgspec import Meta, Struct
 
 from .errors import InputError, suggestion
 
-FORMAT = 1
+FORMAT = 2
+PART_FORMAT = 1  # a node's part has not changed since, so nodes of that release can take it
 
 Positive = Annotated[int, Meta(gt=0)]
 BundleId = Annotated[str, Meta(pattern=r"\A([0-9a-f]{12})?\Z")]  # or empty
 
+BUDGET = 0.25  # false incidents per node-week: for 30 nodes, about one a day
 LARGEST = 1e15  # no sensor reads this, so beyond it a value is out of any range
 
 
@@ -67,10 +69,11 @@ class View(Struct, frozen=True):
 
 
 class WatchSpec(Struct, frozen=True):
-    views: tuple[View, ...]
-    block: Positive  # ticks that have one peak
-    horizon: Positive  # ticks over which the limits follow the peaks
     budget: float  # false incidents per node-week, at which the limits aim
+    # In a whole bundle of format 1, these describe its peaks. Later ones leave them as they are.
+    views: tuple[View, ...] = ()
+    block: Positive = 1  # ticks that have one peak
+    horizon: Positive = 1
 
 
 class StatesSpec(Struct, frozen=True):

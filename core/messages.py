@@ -200,6 +200,7 @@ class Evidence(Struct, frozen=True):
     expected: float | None = None
     unit: str = ""
     neighbours: Literal["steady", "moved too"] | None = None
+    until: datetime | None = None  # when it ended, which may be before its incident does
 
 
 class Attention(Struct, frozen=True):
@@ -208,6 +209,9 @@ class Attention(Struct, frozen=True):
     gate: float  # the share of its verdict that came from the moments; the rest is the inputs'
     inputs: tuple[tuple[str, float], ...]
     moments: tuple[tuple[datetime, datetime, float], ...]  # from, until
+
+
+Ending = Literal["recovered", "lapsed", "settled", "accepted", "forgotten"]
 
 
 class Incident(Struct, frozen=True):
@@ -222,6 +226,9 @@ class Incident(Struct, frozen=True):
     evidence: tuple[Evidence, ...] = ()
     late: bool = False  # found in a backlog, after the fact
     attention: Attention | None = None
+    severity: Literal["major", "minor"] = "major"
+    left: tuple[str, ...] = ()  # those of its nodes that are no longer in it
+    ending: Ending | None = None  # why it closed
 
 
 to_json = msgspec.json.encode

@@ -16,6 +16,7 @@ class Draft:
         self.manifest = manifest
         self.modules: dict[str, tuple[Exportable, Tensor]] = {}
         self.arrays: dict[str, Floats] = {}
+        self.records: dict[str, bytes] = {}
         self._files: dict[str, bytes] = {}
         self._export = Exporter()
 
@@ -27,6 +28,10 @@ class Draft:
     def add_array(self, name: str, array: Floats) -> None:
         self.arrays[name] = array.copy(order="C")
         self._files[name] = array_bytes(self.arrays[name])
+
+    def add_record(self, name: str, content: bytes) -> None:
+        """Add a file that is neither a graph nor one array."""
+        self.records[name] = self._files[name] = content
 
     def bundle(self) -> Bundle:
         # As a reader will see it: a 2 where the type says 2.0 would give another id.

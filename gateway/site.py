@@ -4,27 +4,32 @@ What comes out depends on the reports alone, and not on how they were batched or
 as long as none is late. That is why a backtest is what production would have done.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..core.bundle import Bundle
 from ..core.errors import InputError
-from ..core.messages import Evidence, Incident
+from ..core.manifest import BUDGET
+from ..core.messages import Incident
 from ..core.reports import Reports
-from ..core.times import LATEST, SECOND, to_datetime
-from .checks import OFFLINE, Checks, Presence
-from .detection.blame import LOST
-from .detection.scorer import Past, Scorer
+from ..core.times import EARLIEST, LATEST, SECOND, from_datetime
+from .evidence.baselines import VIEWS
+from .evidence.health import MISSING, Condition, FlagCheck
+from .evidence.presence import OFFLINE, Presence, PresenceCheck
+from .incidents.adoption import faults_of
+from .incidents.cover import Cover, cover_of_site
+from .incidents.ledger import Book, Ledger
 from .ingest.alignment import GRACE, Aligner, Part, Span, Waiting
-from .ledger import Case, Ledger
 from .results import Results, Scores
-from .symptoms import Onset, Recovery, Symptom
+from .scoring import Recent, Scorer
+from .watch import WatchState
 
 CELLS = 1 << 20  # ticks × signals scored at once, which bounds the memory that a backlog takes
-RELEARN = 300  # ticks that filters with no memory get to find a known fault again
-SILENT_GRACES = 2  # without a word from any node, after which the site is cut off
+SILENT_GRACES = 2  # without a report from any node, after which the gateway's clock is consulted
+STRAY_TICKS = 64  # of a wrong clock's reports that are watched at once; the rest are only checked
 
 
 @dataclass
@@ -33,34 +38,42 @@ class SiteState:
 
     waiting: Waiting = field(default_factory=Waiting)
     nodes: dict[str, Presence] = field(default_factory=dict[str, Presence])
-    scorers: dict[str, Past] = field(default_factory=dict[str, Past])  # by bundle id
-    cases: list[Case] = field(default_factory=list[Case])
-    cut_off: bool = False
+    channels: dict[str, dict[str, Condition]] = field(default_factory=dict[str, dict[str, Condition]])
+    watch: WatchState = field(default_factory=WatchState)
+    recent: Recent = field(default_factory=Recent)
+    book: Book = field(default_factory=Book)
     forgotten: set[str] = field(default_factory=set[str])  # nodes that are no longer expected
 
 
 class Site:
     def __init__(
-        self, bundles: Sequence[Bundle], state: SiteState | None = None, grace: float = GRACE
+        self,
+        bundle: Bundle | None,
+        state: SiteState | None = None,
+        grace: float = GRACE,
+        budget: float | None = None,
+        tick: int = SECOND,
     ) -> None:
-        """The first bundle sets the tick and says which nodes to expect. With none, only the
-        checks run. Each report is scored under the bundle that it names."""
+        """A bundle says which nodes to expect, and sets the tick. Without one, each signal is
+        watched against its own past."""
         self.state = state = state or SiteState()
-        manifest = bundles[0].manifest if bundles else None
+        manifest = bundle.manifest if bundle else None
         self.specs = {spec.name: spec for spec in manifest.nodes} if manifest else {}
-        self.tick = manifest.tick if manifest else SECOND
+        self.tick = manifest.tick if manifest else tick
         self.aligner = Aligner(state.waiting, self.tick, self.specs, grace)
-        self._checks = Checks(state.nodes, self.specs, self.tick)
-        self._ledger = Ledger(state.cases, self.tick)
-        self._results = Results()
-        self.scorers: dict[str, Scorer] = {}
-        for bundle in bundles:
-            self.add(bundle)
+        self._presence = PresenceCheck(state.nodes, self.specs, self.tick)
+        self._flags = FlagCheck(state.channels, self.specs)
+        self._ledger = Ledger(state.book)
+        self._scorer = Scorer(bundle, state.watch, state.recent, self._ledger, self.tick)
+        self.watch = self._scorer.watch
+        self._trained_budget = manifest.watch.budget if manifest else BUDGET
+        self.set_budget(budget)
+        self._strays: list[tuple[str, Reports]] = []
+        self._latest: dict[str, Part] = {}  # each node's
 
-    def add(self, bundle: Bundle) -> None:
-        """Score reports under this bundle too, for as long as any use it."""
-        scorer = self.scorers[bundle.id] = Scorer(bundle, self.state.scorers.get(bundle.id))
-        self.state.scorers[scorer.id] = scorer.past
+    def set_budget(self, budget: float | None) -> None:
+        """In false incidents per node-week. None goes back to the bundle's."""
+        self.watch.set_budget(budget or self._trained_budget)
 
     def hear(self, node: str, now: float, *, stopped: bool = False, skewed: bool = False) -> None:
         """Take a node's heartbeat, or its goodbye. `skewed` says that its clock is in doubt."""
@@ -70,109 +83,123 @@ class Site:
             self.aligner.clock.hear(node, now, skewed)
 
     def receive(self, node: str, reports: Reports, now: float) -> Reports | None:
-        """Take a node's next reports. Hands back those that came too late to be scored here,
-        but fill a gap. Those that repeat the past, from a clock set back, get no network score."""
+        """Take a node's next reports. Hands back those that came too late to be scored here, but
+        fill a gap. Those from a wrong clock are watched as far as that needs no neighbours."""
         if (late := self.aligner.add(node, reports, now)) is None:
             return None
         presence = self.state.nodes.get(node)
-        repeated = late.times <= (presence.reported if presence else -LATEST)
-        if repeated.any():
-            self._results.scores.append(Scores.unscored(node, late.take(repeated)))
-        return None if repeated.all() else late.take(~repeated)
+        stray = late.times <= (presence.reported if presence else -LATEST)
+        stray |= self.aligner.clock.is_wrong(node, now)
+        if stray.any():
+            self._strays.append((node, late.take(stray)))
+        return None if stray.all() else late.take(~stray)
 
-    def advance(self, now: float) -> Results:
+    def advance(self, now: float, *, connected: bool = True) -> Results:
         """Score the ticks that are complete, or have waited long enough."""
-        self._notice_silence(self.aligner.clock.silence(now))
+        if connected:
+            self._notice_silence(now)
         return self.close(self.aligner.due(now), now)
 
     def close(self, until: int = LATEST, now: float = 0.0) -> Results:
         """Score the ticks before `until`, complete or not."""
-        results, self._results = self._results, Results()
+        results = Results()
         if span := self.aligner.close(until, now):
-            excused = self.aligner.astray(now) | self.state.forgotten
-            symptoms = [*self._checks.run(span, excused)]
-            symptoms += self._score(span, results)
-            if self.state.cut_off:
-                back, self.state.cut_off = int(span.times[-1]), False
-                symptoms += [Recovery(back, f"silent {node!r}") for node in self.state.nodes]
-            results.incidents |= self._ledger.run(symptoms, int(span.times[-1]))
-        results.scores += [Scores.unscored(*stray) for stray in self.aligner.take_unaligned()]
+            self._score(span, self.aligner.astray(now) | self.state.forgotten, results)
+        results.scores += [Scores.unscored(*one) for one in self.aligner.take_crowded()]
+        strays, self._strays = self._strays + self.aligner.take_strays(), []
+        for node, reports in strays:
+            self._score_stray(node, reports)
+            results.scores.append(Scores.unscored(node, reports))
+        results.incidents |= self._ledger.take_changes()
         return results
 
     def accept(self, incident_id: str) -> tuple[str, ...]:
-        """Take an open incident for the new normal, and close it. Returns its nodes."""
-        incident = next(
-            (c.incident for c in self.state.cases if c.incident.id == incident_id), None
-        )
-        if incident is None:
+        """Take an open incident's channels for the new normal, and close it. Returns its nodes."""
+        if (case := self._ledger.cases.get(incident_id)) is None:
             return ()
-        now = self.state.waiting.closed
-        if incident.kind != OFFLINE:
-            cleared = [
-                s for scorer in self.scorers.values() for s in scorer.accept(incident.nodes, now)
-            ]
-            self._results.incidents |= self._ledger.run(cleared, now)
-        self._results.incidents |= self._ledger.accept(incident_id, now)
-        return incident.nodes
+        for fault in list(self._ledger.members(incident_id)):
+            self._ledger.end(fault, "accepted", self.state.waiting.closed)
+            self.watch.tracker.take_as_normal(fault)
+        return case.incident.nodes
 
     def forget(self, nodes: set[str]) -> None:
         """Expect these nodes no more, and the ones forgotten before again."""
-        now, keys = self.state.waiting.closed, list[str]()
-        for node in nodes - self.state.forgotten:
-            self.state.nodes.pop(node, None)
+        gone, self.state.forgotten = nodes - self.state.forgotten, nodes
+        for node in gone:
+            for known in (self.state.nodes, self.state.channels, self._latest):
+                known.pop(node, None)
             self.aligner.clock.forget(node)
-            keys += [k for c in self.state.cases for k, n in c.symptoms.items() if n == node]
-        self.state.forgotten = nodes
-        if keys:
-            self._results.incidents |= self._ledger.run([Recovery(now, key) for key in keys], now)
+        for fault in [one for one in self._ledger.faults if one.evidence.node in gone]:
+            self._ledger.end(fault, "forgotten", self.state.waiting.closed)
+        if gone:
+            self.watch.forget(gone)
 
-    def staleness(self) -> dict[str, str]:
-        """The nodes that no longer behave as when the site's bundle was trained, and how."""
-        active = next(iter(self.scorers.values()), None)
-        return active.staleness() if active else {}
-
-    def adopt(self, incidents: Iterable[Incident]) -> None:
-        """Carry on open incidents of which the memory is lost. Each closes by itself unless its
-        fault shows again."""
+    def adopt(self, incidents: Iterable[Incident], accepted: Iterable[Incident] = ()) -> None:
+        """After a loss of memory, carry on these open incidents until their faults recover, and
+        learn anew the levels that people had `accepted`."""
+        state, watch = self.state, self.watch
+        incidents = [one for one in incidents if one.id not in self._ledger.cases]
         for incident in incidents:
-            self._ledger.adopt(incident, self.state.waiting.closed + RELEARN * self.tick)
+            faults = list(faults_of(incident, watch.scene))
+            self._ledger.adopt(incident, faults, state.waiting.closed)
+            for fault in (fault for fault in faults if fault.departure is None):
+                node, channel, since = fault.evidence.node, fault.evidence.channel, fault.evidence.since
+                if channel is None:
+                    state.nodes[node] = Presence(from_datetime(since), self.tick, offline=True)
+                else:
+                    own = state.channels.setdefault(node, {})
+                    own.setdefault(channel, Condition()).raised.add(fault.kind)
+        watch.tracker.refresh()
+        for one in (one for incident in accepted for one in incident.evidence):
+            signal = watch.signals.column.get((one.node, one.channel or ""))
+            if signal is not None and not watch.scene.unsound[signal]:
+                watch.scene.evidence.rejoin(signal, VIEWS)
 
-    def _notice_silence(self, seconds: float) -> None:
-        """With every node gone, no tick closes, so only the clock can tell."""
-        state = self.state
-        if state.cut_off or seconds <= SILENT_GRACES * self.aligner.grace:
+    def cover(self, now: float) -> dict[str, list[Cover]]:
+        """By node, its channels that are not watched fully."""
+        astray = (node for node in self.aligner.astray(now) if node not in self.state.forgotten)
+        behind = self.aligner.clock.behind
+        wrong = {n for n in astray if n not in behind or self.aligner.clock.is_wrong(n, now)}
+        return cover_of_site(self.watch.scene, self._ledger, self._latest, wrong)
+
+    def _notice_silence(self, now: float) -> None:
+        clock, longest = self.aligner.clock, SILENT_GRACES * self.aligner.grace
+        unheard, seconds = clock.silence(now) > longest, clock.without_reports(now)
+        if unheard or seconds > longest:
+            lasted = round(seconds * SECOND)
+            time = min(LATEST, self.state.waiting.closed + lasted)
+            for finding in self._presence.silent(time, unheard, lasted):
+                self._scorer.take(finding)
+
+    def _score(self, span: Span, excused: set[str], results: Results) -> None:
+        found = [*self._presence.run(span, excused)]
+        for part in span.parts:
+            found += self._flags.run(part, span.times[part.rows])
+            self._latest[part.node] = part
+        findings = deque(sorted(found, key=lambda finding: finding.time))
+        step = max(1, CELLS // max(1, len(self.watch.signals)))
+        for start in range(0, len(span.times), step):
+            parts = span.parts if len(span.times) <= step else _cut(span.parts, start, start + step)
+            self._scorer.run(span.times[start : start + step], parts, findings, results)
+
+    def _score_stray(self, node: str, reports: Reports) -> None:
+        """Its reports are taken to end at the site's present."""
+        if (present := self.state.watch.time) is None or node in self.state.forgotten:
             return
-        time = min(LATEST, state.waiting.closed + round(seconds * SECOND))
-        gone = [
-            Evidence(node, None, to_datetime(presence.last))
-            for node, presence in sorted(state.nodes.items())
-            if not presence.stopped and not presence.offline
-        ]
-        onsets = [Onset(time, f"silent {one.node!r}", one, OFFLINE) for one in gone]
-        self._results.incidents |= self._ledger.run(onsets, state.waiting.closed)
-        state.cut_off = True
-
-    def _score(self, span: Span, results: Results) -> list[Symptom]:
-        symptoms: list[Symptom] = []
-        unclaimed = {id(part): part for part in span.parts}
-        for rank, scorer in enumerate(list(self.scorers.values())):
-            own = [p for p in span.parts if p.reports.bundle == scorer.id and scorer.layout.fits(p)]
-            for part in own:
-                del unclaimed[id(part)]
-            step = max(1, CELLS // scorer.layout.signals)
-            for start in range(0, len(span.times), step):
-                parts = own if len(span.times) <= step else _cut(own, start, start + step)
-                symptoms += scorer.run(span.times[start : start + step], parts, results)
-            if rank and scorer.past.idle > LOST:  # by now it has cleared its suspects
-                del self.scorers[scorer.id], self.state.scorers[scorer.id]
-        results.scores += [Scores.unscored(part.node, part.reports) for part in unclaimed.values()]
-        return symptoms
+        times = np.maximum.accumulate(reports.times)
+        times = (times + (present - times[-1])).clip(min=EARLIEST)
+        part = Part(node, reports, np.arange(len(times)))
+        found = [*self._presence.returned(node, int(times[0])), *self._flags.run(part, times)]
+        findings, first = deque(sorted(found, key=lambda one: one.time)), max(0, len(times) - STRAY_TICKS)
+        latest = _cut([part], first, len(times))
+        self._scorer.run(times[first:], latest, findings, Results(), aligned=False)
 
 
 def try_out(bundle: Bundle) -> None:
     """Raise an InputError unless a site can score with this bundle."""
     try:
-        Scorer(bundle).run(np.zeros(1, np.int64), [], Results())
+        scorer = Scorer(bundle, WatchState(), Recent(), Ledger(Book()), bundle.manifest.tick)
+        scorer.run(np.zeros(1, np.int64), [], deque(), Results())
     except InputError:
         raise
     except Exception as error:  # onnxruntime's errors share no narrower base

@@ -18,7 +18,7 @@ from .stuck import UntrainedHealthCheck
 
 WORST = 3  # channels that a report names when it carries no readings
 UNUSUAL = 3.0  # the residual from which it names them
-NARROW = 16  # channels; a wider node sends only a sample of its readings, to retrain on:
+NARROW = 32  # channels; a wider node sends only a sample of its readings, to retrain on:
 STRETCH, SPACING = 64, 2048  # this many ticks in every so many, the same ones on each node
 BUDGET = 4  # values a second that the sample may average, or else its spacing doubles
 HUGE = 1e38  # single precision holds no more, and the gateway refuses infinity

@@ -10,9 +10,10 @@ from ..training.replay import replay
 from .runs import Player
 
 
-def backtest(recording: Recording, bundle: Bundle) -> Results:
-    try_out(bundle)
-    site, results = Site([bundle], grace=math.inf), Results()
+def backtest(recording: Recording, bundle: Bundle | None, budget: float | None = None) -> Results:
+    if bundle:
+        try_out(bundle)
+    site, results = Site(bundle, None, math.inf, budget, recording.period), Results()
     for stop, stretch in replay(recording, bundle, "Backtest"):
         for node, reports in stretch.items():
             site.receive(node, reports, 0)

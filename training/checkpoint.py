@@ -26,6 +26,7 @@ def save(draft: Draft, path: Path) -> None:
     content = {
         "manifest": msgspec.json.encode(draft.manifest).decode(),
         "arrays": {name: torch.tensor(array) for name, array in draft.arrays.items()},
+        "records": draft.records,
         "modules": {
             name: (type(module).__name__, module.sizes, dict(module.state_dict()), examples)
             for name, (module, examples) in draft.modules.items()
@@ -43,6 +44,8 @@ def load(path: Path) -> Draft:
         draft = Draft(msgspec.json.decode(content["manifest"], type=Manifest))
         for name, array in content["arrays"].items():
             draft.add_array(name, array.numpy())
+        for name, record in content.get("records", {}).items():  # format 1 has none
+            draft.add_record(name, record)
         for name, (kind, sizes, state, examples) in content["modules"].items():
             module = _CLASSES[kind](**sizes).requires_grad_(False)
             module.load_state_dict(state)

@@ -1,7 +1,9 @@
 """From a recording to a bundle, stage by stage. Each stage learns from what the production code
 makes of the stages before it."""
 
+import logging
 import math
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -14,54 +16,63 @@ from ..core.arrays import Ints
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
 from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
+from ..core.messages import Incident
+from ..core.snapshot import freeze
 from ..core.times import nearest_tick
 from ..core.topics import check_name
 from ..export import Draft
-from ..gateway.detection.layout import Layout, Ticks
-from ..gateway.detection.network import Predictor
 from ..gateway.ingest.alignment import Aligner, Waiting
+from ..gateway.ingest.signals import Signals, Ticks
+from ..gateway.models.layout import Layout
+from ..gateway.models.network import Snapshots
 from ..node.agent import NARROW
 from .data.recording import Recording
-from .fit import relations
-from .fit.calibration import blank_glitches, calibrate
+from .fit import network
 from .fit.encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
 from .fit.fault_names import KINDS, train_fault_gtn
+from .fit.relations import Fitted, fit_relations, unexplained
 from .fit.spheres import train_sphere
 from .fit.states import train_state_gtn
+from .fit.warm_start import KEPT_CELLS, warm_up
 from .models.fitting import seeded
-from .prepare.channels import ODD, describe, patience
+from .prepare import cleaning
+from .prepare.channels import ODD, as_declared, describe, patience
 from .prepare.feedback import as_it_should_be, false_alarms, named_faults
 from .prepare.holdout import Holdout
 from .progress import track
 from .replay import replay
 from .settings import Settings
 
+log = logging.getLogger(__name__)
+
 FEWEST_FRAMES = 48
-FITTED_CELLS = 1 << 23  # ticks × signals that the gateway's models are fitted on
+LISTED = 20  # bad stretches; the rest are counted
 
 
 def train(recording: Recording, settings: Settings) -> Draft:
-    frame = settings.frame or recording.frame
+    frame, harmless = settings.frame or recording.frame, false_alarms(recording)
     named, recording = list(named_faults(recording)), as_it_should_be(recording)
     _check(recording, frame, settings)
+    declared = {node: as_declared(own, settings.channels) for node, own in recording.tracks.items()}
+    bad = cleaning.find_bad_stretches(recording, declared, harmless)
+    recording = cleaning.without(recording, bad)
     rng = np.random.default_rng(settings.seed)
     times = max((own.times for own in recording.tracks.values()), key=len)[frame - 1 :: frame]
     holdout = Holdout.of(times)
     with seeded(settings.seed):
         draft, frames = _train_nodes(recording, settings, frame, times, holdout, rng)
         # The fault GTN needs only the end of a long recording.
-        end = int(times[-max(1000, FITTED_CELLS // Layout(draft.manifest).signals) :][0])
+        end = int(times[-max(1000, KEPT_CELLS // Layout(draft.manifest).signals) :][0])
         frames = [own.since(end) for own in frames]
         hand_back_freed_memory()
-        ticks = _align(recording, draft.bundle())
-        blank_glitches(ticks, Layout(draft.manifest), false_alarms(recording))
-        _train_relations(draft, ticks, holdout, rng)
-        calibrate(draft, ticks, holdout, settings.budget, false_alarms(recording))
+        ticks = align(recording, draft.bundle())
+        fitted = train_relations(draft, ticks, harmless, bad)
+        _tell_of(bad)
+        _train_network(draft, ticks, holdout, rng)
+        replayed = warm_up(draft.bundle(), ticks, fitted, harmless)
+        draft.add_record(files.WARM_START, freeze(replayed.start))
 
-        latest = ticks.take(slice(int((ticks.times < end).sum()), None))
-        draft.add_module(
-            files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, latest, named, rng)
-        )
+        draft.add_module(files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, replayed, named, rng))
         draft.manifest = replace(draft.manifest, faults=KINDS)
         if recording.labels and len(np.unique(recording.labels.at(ticks.times))) > 1:
             model, windows, states = train_state_gtn(draft.bundle(), ticks, recording.labels)
@@ -70,12 +81,20 @@ def train(recording: Recording, settings: Settings) -> Draft:
     return draft
 
 
+def _tell_of(bad: list[cleaning.Stretch]) -> None:
+    for stretch in sorted(bad, key=lambda one: one.start - one.stop)[:LISTED]:
+        log.warning("left out %s", stretch)
+    if len(bad) > LISTED:
+        log.warning("left out %d shorter stretches too", len(bad) - LISTED)
+
+
 def _check(recording: Recording, frame: int, settings: Settings) -> None:
     for node, own in recording.tracks.items():
         check_name(node, "node")
         if (count := int(np.isfinite(own.values).any(axis=1).sum())) < FEWEST_FRAMES * frame:
             raise InputError(
                 f"node {node!r} has {count} readings, and training needs {FEWEST_FRAMES * frame}"
+                + (". Those under an incident count once it is accepted or marked false" if recording.verdicts else "")
             )
     known = dict.fromkeys(name for own in recording.tracks.values() for name in own.channels)
     for name in settings.channels.keys() - known:
@@ -102,7 +121,7 @@ def _train_nodes(
     encoders = train_encoders(frames, neighbours, settings.code_size, holdout, rng)
 
     draft = Draft(
-        Manifest(FORMAT, recording.period, frame, (), WatchSpec((), 1, 1, settings.budget))
+        Manifest(FORMAT, recording.period, frame, (), WatchSpec(settings.budget))
     )
     specs: list[NodeSpec] = []
     for i, node in enumerate(track(recording.tracks, "Calibrating and exporting nodes")):
@@ -119,41 +138,60 @@ def _train_nodes(
     return draft, frames
 
 
-def _align(recording: Recording, bundle: Bundle) -> Ticks:
+def align(recording: Recording, bundle: Bundle) -> Ticks:
     """The recording as the gateway would have seen it."""
-    layout = Layout(bundle.manifest)
+    signals = Signals(bundle.manifest.nodes, bundle.id)
     aligner = Aligner(Waiting(), bundle.manifest.tick, (), math.inf)
     # Filled in place, since a long recording would not fit in memory twice.
     frame, tick = bundle.manifest.frame, bundle.manifest.tick
     own = (nearest_tick(one.times[frame - 1 :: frame], tick) for one in recording.tracks.values())
-    ticks, filled = layout.gather(reduce(np.union1d, own, np.empty(0, np.int64)), []), 0
+    ticks, filled = signals.gather(reduce(np.union1d, own, np.empty(0, np.int64)), []), 0
     for stop, stretch in replay(recording, bundle, "Replaying the nodes"):
         for node, reports in stretch.items():
             aligner.add(node, reports, 0)
         if span := aligner.close(stop, 0):
-            ticks.put(filled, layout.gather(span.times, span.parts))
+            ticks.put(filled, signals.gather(span.times, span.parts))
             filled += len(span.times)
     return ticks.take(slice(filled))
 
 
-def _train_relations(
-    draft: Draft, ticks: Ticks, holdout: Holdout, rng: np.random.Generator
-) -> None:
+def train_relations(
+    draft: Draft, ticks: Ticks, harmless: Sequence[Incident], bad: list[cleaning.Stretch]
+) -> Fitted:
+    """What the neighbours show to be wrong is added to `bad`, and taken out of the ticks."""
+    layout, tick = Layout(draft.manifest), draft.manifest.tick
+    signals = Signals(layout.specs, "")
+
+    def fit() -> Fitted:
+        draft.add_array(files.SIGNALS, moments := network.standardise(ticks.signals, layout))
+        return fit_relations(ticks.signals, moments[1], layout, tick)
+
+    fitted, before = fit(), len(bad)
+    wrong = unexplained(ticks.times, ticks.signals, fitted.relations, layout.resolutions())
+    for signal in np.flatnonzero(wrong.any(axis=0) & ~signals.coded).tolist():
+        node, name = signals.keys[signal]
+        suspect = wrong[:, signal] & cleaning.not_excused(node, ticks.times, harmless)
+        for span in cleaning.episodes(ticks.times, suspect, tick):
+            bad.append(cleaning.Stretch(node, name, *span, "far from what its neighbours imply"))
+            rows, owner = slice(*ticks.times.searchsorted(span)), layout.owner[signal]
+            ticks.signals[rows, signal] = ticks.scores[rows, owner] = np.nan
+            ticks.residuals[rows, owner] = np.nan
+    fitted = fit() if len(bad) > before else fitted
+    draft.add_record(files.RELATIONS, freeze(fitted.relations))
+    return fitted
+
+
+def _train_network(draft: Draft, ticks: Ticks, holdout: Holdout, rng: np.random.Generator) -> None:
     layout = Layout(draft.manifest)
     rows = np.flatnonzero(~holdout.kept_back(ticks.times))
-    fitted = ticks.take(rows[:: -(-len(rows) // max(1000, FITTED_CELLS // layout.signals))])
-    (centre, scale), signals = relations.standardise(fitted.signals, layout)
-    draft.add_array(files.SIGNALS, np.stack([centre, scale]))
-
-    levels = (signals - centre) / scale
-    predictor = relations.train_predictor(levels, holdout.stretch(fitted.times), layout)
+    fitted = ticks.take(rows[:: -(-len(rows) // max(1000, KEPT_CELLS // layout.signals))])
+    centre, scale = draft.arrays[files.SIGNALS]
+    levels = (fitted.signals - centre) / scale
+    predictor = network.train_predictor(levels, holdout.stretch(fitted.times), layout)
     draft.add_module(files.PREDICTOR, predictor, torch.from_numpy(levels).nan_to_num())
 
-    shuffled = rng.permutation(len(levels))
-    features = Predictor(draft.bundle()).features(
-        levels[shuffled], fitted.residuals[shuffled].clip(max=10)
-    )
-    scorer = relations.train_agnn(
-        features, predictor, relations.resolutions(layout) / scale, layout
-    )
-    draft.add_module(files.AGNN, scorer, torch.from_numpy(features).flip(0))
+    shuffled = fitted.take(rng.permutation(len(levels)))
+    shuffled.residuals.clip(max=10, out=shuffled.residuals)
+    snapshots = Snapshots(draft.bundle())(shuffled)
+    scorer = network.train_agnn(snapshots, predictor, layout.resolutions() / scale, layout)
+    draft.add_module(files.AGNN, scorer, torch.from_numpy(snapshots).flip(0))

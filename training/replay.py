@@ -31,13 +31,13 @@ def conform(recording: Recording, manifest: Manifest) -> Recording:
             f"the bundle has none of the data's nodes, such as {node!r}. {suggestion(node, specs)}"
         )
     if not 0.75 < recording.period / manifest.period < 1.33:
-        raise InputError(
-            f"the data has a reading every {spoken(recording.period)}, "
-            f"but the bundle was trained on one every {spoken(manifest.period)}"
+        log.warning(
+            "the data has a reading every %s, but the bundle was trained on one every %s",
+            *map(spoken, (recording.period, manifest.period)),
         )
     for node, own in tracks.items():
         if node not in specs:
-            log.warning("the bundle has no node %r, so only its health is checked", node)
+            log.warning("the bundle has no node %r, so it is watched without a model", node)
             continue
         names = tuple(channel.name for channel in specs[node].channels)
         if not set(names) & set(own.channels):
@@ -58,22 +58,22 @@ def conform(recording: Recording, manifest: Manifest) -> Recording:
     return replace(recording, tracks=tracks)
 
 
-def agents_for(recording: Recording, bundle: Bundle) -> dict[str, Agent]:
-    known = {spec.name for spec in bundle.manifest.nodes}
+def agents_for(recording: Recording, bundle: Bundle | None) -> dict[str, Agent]:
+    known = {spec.name for spec in bundle.manifest.nodes} if bundle else set[str]()
     return {
         node: ScoringAgent(bundle, node)
-        if node in known
+        if bundle and node in known
         else LearningAgent([*map(Channel, own.channels)])
         for node, own in recording.tracks.items()
     }
 
 
 def replay(
-    recording: Recording, bundle: Bundle, description: str, ticks: int = 4096
+    recording: Recording, bundle: Bundle | None, description: str, ticks: int = 4096
 ) -> Iterator[tuple[int, dict[str, Reports]]]:
     """Yield the end of each stretch of up to `ticks` ticks, and the nodes' reports in it."""
-    tick, frame, tracks = bundle.manifest.tick, bundle.manifest.frame, recording.tracks
-    agents = agents_for(recording, bundle)
+    tick, frame = (bundle.manifest.tick, bundle.manifest.frame) if bundle else (recording.period, 1)
+    tracks, agents = recording.tracks, agents_for(recording, bundle)
     readings = max(
         1, min(ticks * frame, CELLS // sum(len(own.channels) for own in tracks.values()))
     )

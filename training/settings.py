@@ -8,7 +8,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from ..core.errors import InputError
-from ..core.manifest import LARGEST, Channel
+from ..core.manifest import BUDGET, LARGEST, Channel
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Settings:
     frame: int | None = None  # readings a frame; by default, the recording's
     code_size: int | None = None
     raw: bool = True  # whether narrow nodes send their readings
-    budget: float = 0.25  # false incidents per node-week
+    budget: float = BUDGET  # false incidents per node-week
     channels: Mapping[str, Channel] = field(default_factory=dict[str, Channel])  # as declared
 
     @classmethod

@@ -51,7 +51,8 @@ class Aligner:
         self.clock = SiteClock(waiting.passed, tick, nodes, grace)
         self._held_since: dict[str, float] = {}  # when each node last had a report released
         self._given_up: set[str] = set()  # nodes whose last reports waited in vain
-        self._unaligned: list[tuple[str, Reports]] = []
+        self._crowded: list[tuple[str, Reports]] = []
+        self._strays: list[tuple[str, Reports]] = []
         self._weigh()
 
     def add(self, node: str, reports: Reports, now: float) -> Reports | None:
@@ -111,7 +112,7 @@ class Aligner:
                 self._given_up.discard(node)
             if not due and since < too_long:
                 self._given_up.add(node)
-                self._unaligned += [(node, reports) for reports in kept]
+                self._strays += [(node, reports) for reports in kept]
             elif kept:
                 waiting.reports[node], self._held_since[node] = kept, now if due else since
         self._weigh()
@@ -121,10 +122,15 @@ class Aligner:
         waiting.closed = min(until, self._end_of_tick(int(span.times[-1])))
         return span
 
-    def take_unaligned(self) -> list[tuple[str, Reports]]:
-        """Reports that are in no tick: second in theirs, or far ahead of the site."""
-        unaligned, self._unaligned = self._unaligned, []
-        return unaligned
+    def take_crowded(self) -> list[tuple[str, Reports]]:
+        """Reports that are in no tick, since another of their node's came first in it."""
+        crowded, self._crowded = self._crowded, []
+        return crowded
+
+    def take_strays(self) -> list[tuple[str, Reports]]:
+        """Reports that are in no tick, since their node's clock was far ahead of the site's."""
+        strays, self._strays = self._strays, []
+        return strays
 
     def _split(self, node: str, until: int) -> tuple[list[Reports], list[Reports]]:
         """Take a node's waiting reports: those before `until`, and those to go on waiting."""
@@ -141,7 +147,7 @@ class Aligner:
                 after = np.arange(len(inside)) > np.flatnonzero(inside)[-1]
                 stale.append(reports.take(~inside & ~after))
                 kept = [reports.take(after)] if after[-1] else []
-            self._unaligned += [(node, one) for one in stale if len(one)]
+            self._strays += [(node, one) for one in stale if len(one)]
         return due, kept
 
     def _line_up(self, ready: list[tuple[str, Reports]]) -> Span:
@@ -158,7 +164,7 @@ class Aligner:
             each = [
                 (*one, first[start:stop]) for one, (start, stop) in zip(ready, bounds, strict=True)
             ]
-            self._unaligned += [(n, r.take(~mask)) for n, r, mask in each if not mask.all()]
+            self._crowded += [(n, r.take(~mask)) for n, r, mask in each if not mask.all()]
             return self._line_up([(n, r.take(mask)) for n, r, mask in each if mask.any()])
 
         tick_times = np.full(rows.max() + 1, EARLIEST)

@@ -54,6 +54,14 @@ class SiteClock:
         self._last_heard = now if self._last_heard is None else self._last_heard
         return now - self._last_heard
 
+    def without_reports(self, now: float) -> float:
+        """Seconds since any node reported, or since the site was resumed."""
+        return now - self._last_report if self._last_report > -math.inf else 0
+
+    def is_wrong(self, node: str, now: float) -> bool:
+        """Whether a node's clock is wrong, rather than its reports delayed."""
+        return node in self._skewed or now - self.behind.get(node, (now, 0))[0] > self.wait
+
     def is_quiet(self, now: float) -> bool:
         return now - self._last_report >= self.wait
 

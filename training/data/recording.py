@@ -24,6 +24,12 @@ class Track:
     units: dict[str, str] = field(default_factory=dict[str, str])
     declared: dict[str, Channel] = field(default_factory=dict[str, Channel])  # by the node
 
+    @property
+    def period(self) -> int:
+        """Its own usual time between readings, or 0 if it has only one."""
+        steps = np.diff(self.times[-100_000:])
+        return int(np.median(steps)) if len(steps) else 0
+
     def take(self, rows: slice | Bools) -> Self:
         truth = None if self.truth is None else self.truth[rows]
         return replace(self, times=self.times[rows], values=self.values[rows], truth=truth)
@@ -46,7 +52,7 @@ class Labels:
 @dataclass(frozen=True)
 class Recording:
     tracks: dict[str, Track]  # by node; none is empty
-    period: int  # the usual time between a node's readings
+    period: int  # the usual time between readings, over the site; a node may have its own
     labels: Labels | None = None
     verdicts: "tuple[Verdict, ...]" = ()  # on its incidents, where it comes from a gateway
     # A published data set brings these two with it.

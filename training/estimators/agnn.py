@@ -12,7 +12,8 @@ from ...core.errors import InputError
 from ...export import Exportable
 from ..models.agnn import AngleGNN, Messages, fit_agnn
 from ..models.dbn import FAR, Affine
-from ..prepare.channels import plausible, resolution_of
+from ..prepare.channels import resolution_of
+from ..prepare.outliers import plausible
 from .base import AnomalyDetector, Seed
 
 BANK = 8192  # rows at most, which bounds the cost of a score

@@ -16,8 +16,7 @@ from ..data.recording import Track
 from ..models.dbn import Encoder
 from ..models.dbn_fitting import Recipe, fit_encoders, scale_residual
 from ..models.whitening import best_predictors, principal_axes
-from ..prepare.channels import plausible
-from ..prepare.cleaning import find_glitches
+from ..prepare.outliers import find_glitches, plausible
 from ..prepare.holdout import Holdout
 
 NEIGHBOURS = 8

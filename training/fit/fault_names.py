@@ -1,7 +1,7 @@
 """Trains the GTN that names faults, on faults injected into the user's recording.
 
-The gateway only asks it about what the watch has noticed. So each case is cut off where the watch
-would have noticed it, and a case that it would not notice is dropped.
+The gateway only asks it about a fault that has opened. So each case is cut off where its error has
+grown to about the signal's limit, and a case whose error never does is dropped.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,51 +11,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...core.arrays import Floats, Ints
-from ...core.bundle import PEAKS, Bundle, encoder_file
+from ...core.arrays import Floats, Ints, hold
+from ...core.bundle import Bundle, encoder_file
 from ...core.manifest import Channel
-from ...gateway.detection.layout import Layout, Ticks
-from ...gateway.detection.limits import Limits, Peaks
-from ...gateway.detection.naming import HISTORY, LOOKS, fault_windows
-from ...gateway.detection.network import Predictor
-from ...gateway.detection.views import Views
-from ...gateway.symptoms import UNKNOWN
+from ...gateway.evidence.kinds import ROWS
+from ...gateway.evidence.neighbours import Neighbours
+from ...gateway.evidence.own_past import OwnPast
+from ...gateway.models.layout import Layout
+from ...gateway.models.naming import HISTORY, LOOKS, fault_windows
 from ...node.health import HealthCheck
 from ..faults import SIZES, spoil
 from ..models.gtn import GatedTransformer, fit_gtn
 from ..prepare.feedback import NamedFault
 from .encoders import Frames
-from .relations import chunks
+from .warm_start import Replayed
 
-KINDS = (*SIZES, UNKNOWN)
-CASES, STEPS = 3600, 600
+KINDS = tuple(SIZES)
+CASES, STEPS = 3000, 600
 LASTS = 160  # ticks of a case after its fault begins; HISTORY healthy ones come before
-ODD_RESIDUAL = 4.0  # deviations, at which a node's own score would give a fault away
-NEAR_MISS = 0.6  # the strain from which a healthy stretch stands for a false alarm
+NOTICED = 1.0, 3.0  # of a signal's usual daily peak: the errors at which faults mostly open
 LESSON = 30  # cases that a fault named by a person counts for
 
 
 def train_fault_gtn(
     bundle: Bundle,
     nodes: Sequence[Frames],
-    ticks: Ticks,
+    replayed: Replayed,
     named: Sequence[NamedFault],
     rng: np.random.Generator,
 ) -> tuple[GatedTransformer, Tensor]:
     """Returns the model and the windows that it trained on."""
-    lens = _Lens(bundle, ticks)
-    kinds, signals, lines = map(np.array, zip(*_cases(lens, nodes, rng), strict=True))
-    strain = _strain(bundle, signals, lines)[:, HISTORY : -LOOKS[-1]]
-    # Where nothing is wrong, the watch would notice the strangest moment.
-    healthy = kinds == KINDS.index(UNKNOWN)
-    noticed: list[int] = np.where(healthy[:, None], strain, strain > 1).argmax(axis=1).tolist()
-    kept = np.flatnonzero(strain.max(axis=1) > np.where(healthy, NEAR_MISS, 1))
-    examples = [
-        (kinds[case], lines[case, :, end - HISTORY : end])
-        for case in kept.tolist()
-        for end in (HISTORY + noticed[case] + 1 + look for look in LOOKS)
-    ]
-    examples += [(KINDS.index(UNKNOWN), case[:, :HISTORY]) for case in lines[:32]]  # sheer calm
+    lens = _Lens(bundle, replayed)
+    examples = [*_cases(lens, nodes, rng)]
     examples += [example for fault in named for example in _lessons(lens, fault)] * LESSON
     labels, histories = map(np.array, zip(*examples, strict=True))
     windows = torch.tensor(fault_windows(histories))
@@ -65,56 +52,50 @@ def train_fault_gtn(
 class _Lens:
     """Shows one node's readings as the gateway would see them, among its healthy neighbours."""
 
-    def __init__(self, bundle: Bundle, ticks: Ticks) -> None:
-        self.layout, self.times, self.frame = (
-            Layout(bundle.manifest),
-            ticks.times,
-            bundle.manifest.frame,
-        )
-        self._predict = predict = Predictor(bundle)
-        filled = (predict.features(predict.levels(c.signals), c.residuals) for c in chunks(ticks))
-        self._expected = np.vstack([predict(part[:, : self.layout.signals]) for part in filled])
+    def __init__(self, bundle: Bundle, replayed: Replayed) -> None:
+        self.layout, self.frame = Layout(bundle.manifest), bundle.manifest.frame
+        self.times, self._healthy = replayed.ticks.times, replayed.ticks.signals
+        self._expected = hold(self._healthy - replayed.residuals, np.zeros(self.layout.signals))
         self._model = lru_cache(maxsize=1)(bundle.model)
+        peaks = replayed.start.signals.peaks.usual
+        self.usual = np.nan_to_num(np.fmin(peaks[ROWS[Neighbours]][1], peaks[ROWS[OwnPast]][1]))
 
     def __call__(
         self, node: int, channel: int, times: Ints, readings: Floats
-    ) -> tuple[int, Floats]:
-        """The signal to blame for the channel; and its surprise, its level and the residual.
-
-        `readings` is (frames, readings a frame, channels), and its first HISTORY are healthy.
-        """
-        own, predict, raw = self.layout.columns[node], self._predict, self.layout.specs[node].raw
+    ) -> tuple[int, Floats, Floats]:
+        """The signal that shows the channel best; its lines as the gateway's trail has them; and
+        its error. `readings` is (frames, readings a frame, channels)."""
+        own, raw = self.layout.columns[node], self.layout.specs[node].raw
         code, residual, _, _ = self._model(encoder_file(node))(readings.reshape(len(times), -1))
-        levels = ((readings.mean(axis=1) if raw else code) - predict.centre[own]) / predict.scale[
-            own
-        ]
-        surprises = (
-            levels
-            - self._expected[np.searchsorted(self.times, times).clip(0, len(self.times) - 1), own]
-        )
+        values = readings.mean(axis=1) if raw else code
+        rows = np.searchsorted(self.times, times).clip(0, len(self.times) - 1)
+        errors = np.nan_to_num(values - self._healthy[rows, own])
         if not raw:
-            moved = np.abs(surprises - surprises[:HISTORY].mean(axis=0)).max(axis=0)
-            channel = int((moved / (surprises[:HISTORY].std(axis=0) + 1e-6)).argmax())
-        return own.start + channel, np.stack([surprises[:, channel], levels[:, channel], residual])
+            channel = int((np.abs(errors).max(axis=0) / (self.usual[own] + 1e-6)).argmax())
+        signal, value = own.start + channel, values[:, channel]
+        return signal, np.stack([value - self._expected[rows, signal], value, residual]), errors[:, channel]
 
 
 def _cases(
     lens: _Lens, nodes: Sequence[Frames], rng: np.random.Generator
-) -> Iterator[tuple[int, int, Floats]]:
+) -> Iterator[tuple[int, Floats]]:
     length = HISTORY + LASTS
     counts: list[int] = rng.multinomial(CASES, np.full(len(nodes), 1 / len(nodes))).tolist()
     for node, (spec, frames) in enumerate(zip(lens.layout.specs, nodes, strict=True)):
         first, stop = map(int, frames.times.searchsorted([lens.times[0], lens.times[-1] + 1]))
-        for _ in range(counts[node]):
+        for case in range(counts[node]):
             kind, channel = int(rng.integers(len(KINDS))), int(rng.integers(len(spec.channels)))
             end = int(rng.integers(min(first + length, stop), stop + 1))
             rows = np.maximum(np.arange(end - length, end), 0)
             readings = frames.values[rows].reshape(length, lens.frame, -1)
             after = readings[HISTORY:, :, channel]
-            after[:] = _spoiled(after.ravel(), KINDS[kind], spec.channels[channel], rng).reshape(
-                LASTS, -1
-            )
-            yield kind, *lens(node, channel, frames.times[rows], readings)
+            spoiled = _spoiled(after.ravel(), KINDS[kind], spec.channels[channel], rng)
+            after[:] = spoiled.reshape(LASTS, -1)
+            signal, lines, errors = lens(node, channel, frames.times[rows], readings)
+            visible = np.abs(errors[HISTORY : -LOOKS[-1]]) > rng.uniform(*NOTICED) * lens.usual[signal]
+            if visible.any() or not case:  # every node gives a case, however noisy it is
+                opened = int(visible.argmax()) + 1
+                yield from ((kind, lines[:, at : at + HISTORY]) for at in np.add(opened, LOOKS))
 
 
 def _lessons(lens: _Lens, fault: NamedFault) -> Iterator[tuple[int, Floats]]:
@@ -127,34 +108,13 @@ def _lessons(lens: _Lens, fault: NamedFault) -> Iterator[tuple[int, Floats]]:
             track.times[rows[frame - 1 :: frame]],
             held.reshape(-1, frame, held.shape[1]),
         )
-        _, lines = lens(node, track.channels.index(fault.channel), times, readings)
+        _, lines, _ = lens(node, track.channels.index(fault.channel), times, readings)
         yield from ((KINDS.index(fault.kind), lines[:, look : look + HISTORY]) for look in LOOKS)
 
 
 def _spoiled(values: Floats, kind: str, channel: Channel, rng: np.random.Generator) -> Floats:
-    if kind == UNKNOWN:
-        return values
     size = SIZES[kind] * max(channel.deviation, 4 * channel.resolution) * 2 ** rng.uniform(-2, 2)
     spoiled = spoil(values, kind, size * rng.choice([-1, 1]), rng)
     if rng.random() < 0.5:  # a fault may come before or after the sensor's own rounding
         return values + np.round((spoiled - values) / channel.resolution) * channel.resolution
     return spoiled
-
-
-def _strain(bundle: Bundle, signals: Ints, lines: Floats) -> Floats:
-    """What the watch would make of each case, tick by tick: (cases, ticks)."""
-    spec, trained, layout = bundle.manifest.watch, bundle.array(PEAKS), Layout(bundle.manifest)
-    surprise, level, residual = lines.transpose(1, 0, 2)
-    series = np.vstack([surprise, np.abs(np.diff(level, prepend=level[:, :1]))])
-    columns = np.append(signals, signals + 2 * layout.signals)
-    limits = Limits(Peaks.fresh(trained), trained, spec).values[:, columns]
-    views = Views.fresh(spec, series[:, :HISTORY].mean(axis=1))
-    seen = np.ones(len(series), np.bool_)
-    strain = np.empty_like(series)
-    for tick, values in enumerate(series.T):
-        views.advance(values, seen, 1)
-        strain[:, tick] = (np.abs(views.departures()) * views.trust() / limits).max(axis=0)
-        views.baseline.add(values, seen)
-    coded = np.array([not spec.raw for spec in layout.specs])[layout.owner[signals]]
-    odd = (residual - residual[:, :HISTORY].max(axis=1, keepdims=True)) / ODD_RESIDUAL
-    return np.maximum(strain.reshape(2, *level.shape).max(axis=0), odd * coded[:, None])

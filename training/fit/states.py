@@ -9,12 +9,12 @@ from ...core.arrays import Ints, Singles
 from ...core.bundle import Bundle
 from ...core.errors import InputError
 from ...core.manifest import StatesSpec
-from ...gateway.detection.layout import Ticks
-from ...gateway.detection.naming import state_windows
-from ...gateway.detection.network import Predictor
+from ...gateway.ingest.signals import Ticks
+from ...gateway.models.naming import state_windows
+from ...gateway.models.network import Snapshots
 from ..data.recording import Labels
 from ..models.gtn import Design, GatedTransformer, fit_gtn
-from .relations import CHUNK
+from .network import CHUNK
 
 MAX_STATES, LONGEST_WINDOW, STEPS = 100, 25, 600
 VALUES = 1 << 25  # at most, in all the windows that it trains on
@@ -35,14 +35,13 @@ def train_state_gtn(
     window = int(np.clip(np.median(stays) // 4, 1, LONGEST_WINDOW))
     every = 1 + (ticks.signals.size + ticks.residuals.size) * window // VALUES
     rows = sliding_window_view(np.arange(len(states)), window)[::every]  # (windows, window)
-    predict, parts = Predictor(bundle), np.array_split(rows, 1 + rows.size // CHUNK)
-    windows = torch.from_numpy(np.concatenate([_windows(predict, ticks, part) for part in parts]))
+    snapshots, parts = Snapshots(bundle), np.array_split(rows, 1 + rows.size // CHUNK)
+    windows = torch.from_numpy(np.concatenate([_windows(snapshots, ticks, part) for part in parts]))
     model = fit_gtn(windows, torch.tensor(states[rows[:, -1]]), len(names), STEPS, "states", DESIGN)
     return model, windows, StatesSpec(tuple(names.tolist()), window)
 
 
-def _windows(predict: Predictor, ticks: Ticks, rows: Ints) -> Singles:
+def _windows(snapshots: Snapshots, ticks: Ticks, rows: Ints) -> Singles:
     """Only these, since the features of a whole long recording take gigabytes."""
     chosen, window = ticks.take(rows.ravel()), rows.shape[1]
-    features = predict.features(predict.levels(chosen.signals), chosen.residuals)
-    return state_windows(features, window)[::window]
+    return state_windows(snapshots(chosen), window)[::window]

@@ -7,10 +7,9 @@ from msgspec.structs import asdict, replace
 
 from ...core.arrays import Floats, Ints
 from ...core.manifest import Channel
-from ...gateway.checks import default_patience
+from ...gateway.evidence.finding import MARGIN, default_patience
 from ..data.recording import Track
 
-MARGIN = 3  # times the longest healthy gap, and the longest healthy run
 REST = 0.005  # of its time at one end of its scale, for that to be a place of rest
 ODD = 2  # this many of the very longest are taken for faults in the recording
 
@@ -20,21 +19,19 @@ def describe(
 ) -> tuple[Channel, ...]:
     """`declared` holds the units and valid ranges that the user gave, by channel name."""
     channels: list[Channel] = []
-    for name, column in zip(track.channels, track.values.T, strict=True):
-        channel = _overruled(track.declared.get(name, Channel(name)), declared.get(name))
+    for channel, column in zip(as_declared(track, declared), track.values.T, strict=True):
         valid = (column >= channel.low) & (column <= channel.high)
         values = column[valid] if valid.any() else np.zeros(1)
         resolution = channel.resolution or resolution_of(values)
-        low, high = plausible(values, resolution)
         rests = {
             float(end) for end in (values.min(), values.max()) if np.mean(values == end) > REST
         }
         channels.append(
             replace(
                 channel,
-                unit=channel.unit or track.units.get(name, ""),
+                unit=channel.unit or track.units.get(channel.name, ""),
                 resolution=resolution,
-                deviation=float(values[(values >= low) & (values <= high)].std()),
+                deviation=float(values.std()),
                 typical=float(np.median(values)),
                 stuck_after=_stuck_after(column[valid], np.flatnonzero(valid), list(rests), odd),
                 rests=tuple(sorted(rests)),
@@ -42,6 +39,10 @@ def describe(
             )
         )
     return tuple(channels)
+
+
+def as_declared(track: Track, declared: Mapping[str, Channel]) -> list[Channel]:
+    return [_overruled(track.declared.get(n, Channel(n)), declared.get(n)) for n in track.channels]
 
 
 def _overruled(own: Channel, given: Channel | None) -> Channel:
@@ -58,13 +59,6 @@ def resolution_of(values: Floats) -> float:
     if len(steps) < 2 and np.mean(values == np.median(values)) > 0.995:
         return min([float(abs(np.median(values))) / 100 or 1.0, *steps.tolist()])
     return float(steps.min()) if len(steps) else float(abs(values[0])) / 100 or 1.0
-
-
-def plausible(values: Floats, resolution: Floats | float) -> tuple[Floats, Floats]:
-    """Bounds for each column, outside which a value is a glitch that must not be learned."""
-    low, high = np.quantile(values, [0.005, 0.995], axis=0, method="nearest")
-    margin = 2 * np.maximum(high - low, resolution)
-    return low - margin, high + margin
 
 
 def patience(times: Ints, tick: int, odd: int) -> int:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.arrays import Bools, Ints
-from ...core.messages import Incident
+from ...core.arrays import Bools, Floats, Ints
+from ...core.messages import Evidence, Incident
 from ...core.times import LATEST, from_datetime
-from ...gateway.store.feedback import Verdict
+from ...gateway.evidence.health import MISSING
+from ...gateway.evidence.presence import OFFLINE
 from ..data.recording import Recording, Track
 
 
@@ -34,26 +35,38 @@ def named_faults(recording: Recording) -> Iterator[NamedFault]:
 
 
 def as_it_should_be(recording: Recording) -> Recording:
-    """Without its confirmed faults, and as if each accepted offset had always been there."""
-    tracks = dict(recording.tracks)
-    for verdict in filter(_was_real, recording.verdicts):
+    """Without what was under an incident that nobody has accepted or marked false, and as if each
+    accepted offset had always been there."""
+    tracks, values = dict(recording.tracks), dict[str, Floats]()
+    for verdict in (one for one in recording.verdicts if not one.false):
         incident = verdict.incident
-        offset = verdict.accepted and (verdict.kind or incident.kind) == "offset"
-        for evidence in (one for one in incident.evidence if one.node in tracks):
-            track = tracks[evidence.node]
-            values = track.values.copy()
-            columns = np.array([evidence.channel in (name, None) for name in track.channels])
+        offset = (verdict.kind or incident.kind) == "offset"
+        for evidence in _troubles(incident):
+            if (track := tracks.get(evidence.node)) is None:
+                continue
+            if evidence.node not in values:
+                values[evidence.node] = track.values.copy()
+            own = values[evidence.node]
+            named = [evidence.channel] if evidence.channel else incident.channels or track.channels
+            columns = np.isin(track.channels, named)
             if not verdict.accepted:
-                values[np.ix_(during(incident, track.times), columns)] = np.nan
+                start, end = from_datetime(evidence.since), evidence.until or incident.closed
+                rows = (track.times >= start) & (track.times <= (from_datetime(end) if end else LATEST))
+                own[np.ix_(rows, columns)] = np.nan
             elif offset and evidence.actual is not None and evidence.expected is not None:
                 before = track.times < from_datetime(evidence.since)
-                values[np.ix_(before, columns)] += evidence.actual - evidence.expected
-            tracks[evidence.node] = replace(track, values=values)
+                own[np.ix_(before, columns)] += evidence.actual - evidence.expected
+    tracks |= {node: replace(tracks[node], values=own) for node, own in values.items()}
     return replace(recording, tracks=tracks)
 
 
-def _was_real(verdict: Verdict) -> bool:
-    return not verdict.false and (verdict.acknowledged or verdict.accepted or bool(verdict.kind))
+def _troubles(incident: Incident) -> list[Evidence]:
+    """Those whose readings were wrong. A large event lists only its first channels."""
+    if incident.kind in (OFFLINE, MISSING):
+        return [one for one in incident.evidence if one.expected is not None]
+    listed = {one.node for one in incident.evidence}
+    rest = (Evidence(node, None, incident.opened) for node in incident.nodes if node not in listed)
+    return [*incident.evidence, *rest]
 
 
 def false_alarms(recording: Recording) -> list[Incident]:

@@ -7,7 +7,7 @@ from oddmote.training import DBNQuarterSphere
 from oddmote.training.fit.encoders import Frames, train_encoders
 from oddmote.training.models.dbn_fitting import Recipe
 from oddmote.training.models.fitting import seeded
-from oddmote.training.prepare.cleaning import find_glitches
+from oddmote.training.prepare.outliers import find_glitches
 from oddmote.training.prepare.holdout import Holdout
 
 FINE = np.full(12, 1e-9)

@@ -1,4 +1,4 @@
-"""The two GTNs: one names a suspect's fault, and one names the state of the whole site."""
+"""The two GTNs: one names a signal's fault, and one names the state of the whole site."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -8,14 +8,15 @@ from ...core.bundle import FAULT_GTN, STATE_GTN, Bundle
 from ...core.manifest import StatesSpec
 from ...core.messages import Attention
 from ...core.times import EARLIEST, to_datetime
-from ..symptoms import UNKNOWN
+
+UNKNOWN = "unknown"
 
 # A step of the fault GTN covers 16 ticks long ago, then 4, and lately 1: it sees a slow drift
 # and the shape of a spike in one short sequence.
 _WIDTHS = np.repeat([16, 4, 1], [10, 10, 12])
 _STARTS = np.cumsum(_WIDTHS) - _WIDTHS
 HISTORY = int(_WIDTHS.sum())  # ticks
-LOOKS = (0, 8, 24)  # ticks after the blame; at first, a spike and an offset look alike
+LOOKS = (0, 8, 24)  # readings after a fault opens; at first, a spike and an offset look alike
 SURE = 0.5  # the probability below which a fault is `unknown`
 CLIP = 8.0  # deviations that the state GTN tells apart
 MOMENTS = 4  # steps of its attention that an incident keeps
@@ -24,7 +25,7 @@ INPUTS = ("deviation", "peak deviation", "level", "roughness", "flatness", "node
 
 
 def fault_windows(histories: Floats) -> Singles:
-    """A signal's surprise and level and its node's residual, (cases, 3, HISTORY), as GTN input.
+    """A signal's residual and level and its node's residual, (cases, 3, HISTORY), as GTN input.
 
     Units drop out, so that one model serves every channel.
     """
@@ -32,7 +33,7 @@ def fault_windows(histories: Floats) -> Singles:
     lines = hold(histories.reshape(count, HISTORY).T, np.full(count, np.nan))  # one a column
     lines = hold(lines[::-1], np.zeros(count))[::-1]  # a young gateway has no past
     lines = lines - np.median(lines[: HISTORY // 2], axis=0)
-    surprise, level, residual = lines.T.reshape(histories.shape).transpose(1, 0, 2)
+    deviation, level, residual = lines.T.reshape(histories.shape).transpose(1, 0, 2)
 
     def means(values: Floats) -> Floats:
         return np.add.reduceat(values, _STARTS, axis=1) / _WIDTHS
@@ -41,11 +42,11 @@ def fault_windows(histories: Floats) -> Singles:
         return np.maximum.reduceat(np.abs(values), _STARTS, axis=1)
 
     steps = np.abs(np.diff(level, axis=1, prepend=level[:, :1]))
-    size = np.abs(surprise).max(axis=1, keepdims=True) + 1e-9
+    size = np.abs(deviation).max(axis=1, keepdims=True) + 1e-9
     usual_step = steps[:, : HISTORY // 2].mean(axis=1, keepdims=True) + 1e-3 * size
     channels = [
-        means(surprise) / size,
-        peaks(surprise) / size,
+        means(deviation) / size,
+        peaks(deviation) / size,
         np.arcsinh(means(level) / size),
         np.arcsinh(means(steps) / usual_step) / 2,
         means((steps == 0).astype(np.float64)),

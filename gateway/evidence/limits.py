@@ -1,0 +1,163 @@
+"""How high each score may go before it is a symptom. Limits learn from the scores themselves.
+
+Time is cut into blocks, and each score's peak in a block is kept for the last 32 blocks. A new
+signal's blocks are short, and they double until they last a day. A limit lies some deviations
+above the mean of those peaks: so many that all the limits of a node together spend its budget.
+How many that takes is learned over the whole site, from how each peak compared with those before.
+
+A *row* is one view of one kind of evidence. Most arrays here are (rows, signals).
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ...core.arrays import Bools, Floats, Singles
+from ...core.times import DAY, WEEK
+
+BLOCKS = 32  # a month of days has seen each weekday four times
+SHORTEST_BLOCK = 16  # of a signal's periods
+READY = 0.9 * DAY  # of peaks, before a score with no training behind it is heeded
+ODD = 2  # this many of the highest peaks may be faults
+MAJOR = 10  # a major symptom would also have been one with a budget this many times smaller
+PRIOR_BLOCKS = 6  # that the site's usual scatter counts for, beside a signal's own peaks
+
+# The heights of peaks over their means, in deviations, are counted in these bins.
+HEIGHTS = np.arange(-3, 12, 0.125)
+# Before a site has shown its own heights, it is taken to have had this many of a Gumbel
+# distribution, which is the lightest tail that peaks can have.
+PRIOR_HEIGHTS = 40 * np.diff(np.exp(-np.exp(-1.28 * HEIGHTS - 0.577)), prepend=0)
+TAIL = 0.25, 0.07  # the chances at which the tail is measured: too common for faults to sway
+HEAVINESS = 0.12  # the shape of the generalised Pareto tail that goes on from there
+OVERLAP = 2.0  # rows that one false symptom crosses, which the budget counts once
+
+
+@dataclass
+class Peaks:
+    history: Singles  # (BLOCKS, rows, signals), the latest last; NaN where there is none
+    current: Floats  # of the block under way
+    covered: Floats  # the time that its peaks have covered so far; 0 until the first
+    ready: Bools
+    reached: Floats  # the highest that it has been in more than the odd block, ever
+    excused: Floats  # the highest in incidents that were marked false
+    usual: Floats  # the mean of the history, as last fitted
+    deviation: Floats
+    limits: Floats  # (2, rows, signals): minor and major; infinite while a score is not heeded
+    block: Floats  # (signals,): the length of its blocks; 0 until its period is known
+    filled: Floats  # (signals,): blocks at that length
+    sound_for: Floats  # (signals,): how much of the block under way it has been sound
+
+    @classmethod
+    def fresh(cls, rows: int, signals: int) -> Self:
+        history = np.full((BLOCKS, rows, signals), np.nan, np.float32)
+        covered, reached, excused = np.zeros((3, rows, signals))
+        current, usual, deviation = np.full((3, rows, signals), np.nan)
+        ready, limits = np.zeros((rows, signals), np.bool_), np.full((2, rows, signals), np.inf)
+        fitted = usual, deviation, limits
+        return cls(history, current, covered, ready, reached, excused, *fitted, *np.zeros((3, signals)))
+
+    def start_blocks(self, signals: Bools, shortest: Floats) -> None:
+        """Blocks are halves of halves of a day, so that those of all signals end together."""
+        self.block[signals] = DAY / 2 ** np.floor(np.log2(DAY / shortest[signals])).clip(0)
+
+    def forget(self, rows: slice | Bools, signal: int) -> None:
+        self.history[:, rows, signal] = self.current[rows, signal] = np.nan
+        self.covered[rows, signal] = self.reached[rows, signal] = self.ready[rows, signal] = 0
+        self.limits[:, rows, signal] = np.inf
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the kinds of evidence and the user say about the limits."""
+
+    rates: Floats  # false symptoms a week that each score may raise
+    floors: Floats
+    horizons: Floats
+
+
+class Limits:
+    def __init__(self, peaks: Peaks, heights: Floats) -> None:
+        """`heights` is (rows, bins), and is shared by the site's signals."""
+        self.peaks, self._heights = peaks, heights
+        (self.minor, self.major), self.usual = peaks.limits, peaks.usual
+
+    def note(self, scores: Floats, elapsed: Floats, sound: Bools) -> None:
+        np.fmax(self.peaks.current, scores, out=self.peaks.current, where=sound)
+        self.peaks.sound_for += elapsed * sound
+
+    def end_blocks(self, ended: Bools) -> None:
+        peaks = self.peaks
+        latest, block = peaks.current[:, ended], peaks.block[ended]
+        # The peak of a small part of a block is too low to stand for it.
+        short = (peaks.sound_for[ended] < block / 2) & ~(latest > self.usual[:, ended])
+        latest[short] = np.nan
+        self._count_heights(latest, ended)
+        peaks.current[:, ended], peaks.sound_for[ended] = np.nan, 0
+        peaks.covered[:, ended] += block * ~np.isnan(latest)
+        peaks.ready |= peaks.covered >= READY
+
+        # A block with no peak pushes none out, so a long fault or outage forgets nothing.
+        history = peaks.history[..., ended]
+        pushed = np.concatenate([history[1:], latest[None]], dtype=np.float32)
+        peaks.history[..., ended] = np.where(np.isnan(latest), history, pushed)
+        peaks.filled[ended] += ~np.isnan(latest).all(axis=0)
+        if (full := (peaks.filled >= BLOCKS) & (peaks.block < DAY)).any():
+            history = peaks.history[..., full]
+            peaks.history[: BLOCKS // 2, :, full] = np.nan
+            peaks.history[BLOCKS // 2 :, :, full] = np.fmax(history[::2], history[1::2])
+            peaks.filled[full], peaks.block[full] = BLOCKS // 2, 2 * peaks.block[full]
+
+    @np.errstate(invalid="ignore", divide="ignore")
+    def fit(self, terms: Terms) -> None:
+        peaks = self.peaks
+        # The latest peak waits for a block, so that a drift cannot raise the limit before it.
+        history = np.where(np.isnan(peaks.history[-4]), peaks.history[1:], peaks.history[:-1])
+        known = ~np.isnan(history)
+        count = known.sum(axis=0)
+        ranked = np.sort(np.where(known, history, 0), axis=0).astype(np.float64)
+        recurring = np.where(count > 2 * ODD, ranked[-ODD - 1], ranked[-1])
+        np.maximum(peaks.reached, recurring * (count > 2 * ODD), out=peaks.reached)
+        history = np.minimum(ranked, 1.5 * recurring)
+        self.usual[:] = mean = history.sum(axis=0) / count
+        squares = (history**2).sum(axis=0) - count * mean**2
+        # A few dozen peaks give a noisy deviation, so it is drawn towards that of its row.
+        prior = _usual_scatter(squares, mean, count) * mean
+        variance = (squares + PRIOR_BLOCKS * prior**2) / (count - 1 + PRIOR_BLOCKS)
+        peaks.deviation[:] = np.maximum(np.sqrt(variance), terms.floors / 32)
+
+        # The fewer times a horizon fits into what has been seen, the less is known of how far the
+        # score wanders, and all the less if not even two days have been seen.
+        doubt = (2 * DAY / peaks.covered).clip(1, 4)
+        caution = 1 + doubt * np.minimum(terms.horizons / peaks.covered, 1)
+        lowest = np.maximum(terms.floors, 1.25 * peaks.excused)
+        chance = OVERLAP * terms.rates * peaks.block / WEEK
+        for limits, rarer in ((self.minor, 1), (self.major, MAJOR)):
+            fitted = caution * (mean + self._height(chance / rarer) * peaks.deviation)
+            limits[:] = np.where(peaks.ready & (count > 0), np.maximum(fitted, lowest), np.inf)
+
+    def _height(self, chance: Floats) -> Floats:
+        """The height that a block's peak passes with this chance."""
+        counts = (self._heights + PRIOR_HEIGHTS).cumsum(axis=1)
+        shares = counts / counts[:, -1:]
+        low, high = (np.array([[np.interp(1 - p, row, HEIGHTS)] for row in shares]) for p in TAIL)
+
+        def depth(chance: Floats | float) -> Floats | float:
+            return (TAIL[0] / chance) ** HEAVINESS - 1
+
+        return low + np.maximum(high - low, 0.9) * np.maximum(depth(chance), 0) / depth(TAIL[1])
+
+    def _count_heights(self, latest: Floats, ended: Bools) -> None:
+        heights = (latest - self.usual[:, ended]) / self.peaks.deviation[:, ended]
+        faulty = (latest > self.major[:, ended]).any(axis=0)
+        rows, signals = np.nonzero(~np.isnan(heights) & ~faulty & (self.peaks.filled[ended] > 4))
+        self._heights *= 1 - ended.sum() / np.count_nonzero(self.peaks.block) / (2 * BLOCKS)
+        bins = HEIGHTS.searchsorted(heights[rows, signals]).clip(max=len(HEIGHTS) - 1)
+        np.add.at(self._heights, (rows, bins), 1)
+
+
+def _usual_scatter(squares: Floats, mean: Floats, count: Floats) -> Floats:
+    """Each row's median of its peaks' deviation over their mean, (rows, 1)."""
+    scatter = np.sqrt(squares.clip(0) / (count - 1)) / mean
+    rows = (row[np.isfinite(row) & (enough > 4)] for row, enough in zip(scatter, count, strict=True))
+    return np.array([[np.median(row) if len(row) else 0.5] for row in rows])

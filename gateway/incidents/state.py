@@ -1,0 +1,91 @@
+"""A fault's life, as one table.
+
+Two promises can be read off it. A fault leaves `OPEN` only on evidence of recovery or on a
+person's word: there is no observation for time passing, for silence or for a new bundle, and
+`NOTHING` changes no state. And the table has no entry about any other fault, so none can hide it.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from ...core.messages import Ending, Evidence
+
+HOLD = 30  # readings of calm before a fault ends, so that one which flickers stays one
+
+
+class State(Enum):
+    SOUND = "sound"  # before the fault, and after it
+    HELD = "held"  # off, but excused, so nobody is told
+    OPEN = "open"
+    RECOVERING = "recovering"
+    ACCEPTED = "accepted"  # still dead or stuck, and a person has said that it may be
+
+
+class Observation(Enum):
+    NOTHING = "nothing"  # no value, no neighbours, or a machine that has stopped
+    SYMPTOM = "symptom"
+    EXCUSED = "excused"  # too small to matter, or its node's other channels vouch for it
+    CALM = "calm"
+    LONG_CALM = "long calm"
+    ACCEPT = "accept"
+    DROP = "drop"  # its node is forgotten, or it goes on as another fault or a new normal
+
+
+_S, _O = State, Observation
+# Whatever is not listed leaves the state as it is.
+TRANSITIONS: dict[State, dict[Observation, State]] = {
+    _S.SOUND: {_O.SYMPTOM: _S.OPEN, _O.EXCUSED: _S.HELD},
+    _S.HELD: {_O.SYMPTOM: _S.OPEN, _O.LONG_CALM: _S.SOUND, _O.DROP: _S.SOUND},
+    _S.OPEN: {_O.CALM: _S.RECOVERING, _O.ACCEPT: _S.ACCEPTED, _O.DROP: _S.SOUND},
+    _S.RECOVERING: {
+        _O.SYMPTOM: _S.OPEN,
+        _O.EXCUSED: _S.OPEN,
+        _O.LONG_CALM: _S.SOUND,
+        _O.ACCEPT: _S.ACCEPTED,
+        _O.DROP: _S.SOUND,
+    },
+    _S.ACCEPTED: {_O.LONG_CALM: _S.SOUND, _O.DROP: _S.SOUND},
+}
+TOLD = frozenset({State.OPEN, State.RECOVERING})  # the states in which it is part of an incident
+
+
+def after(state: State, observation: Observation) -> State:
+    return TRANSITIONS[state].get(observation, state)
+
+
+@dataclass
+class Departure:
+    """How a signal has left its expected value. Sizes are in the signal's unit."""
+
+    signal: str
+    compared: bool  # whether the expected value comes from its neighbours, or else its own past
+    view: int
+    size: float  # signed; after its first readings it follows `peak` only slowly
+    peak: float
+    sudden: bool = False
+    idle: bool = False  # whether its machine was at rest as it began
+    spread: float = 1.0  # of the comparison as it began
+    earlier: float | None = None  # how far off an earlier fault of the signal had already left it
+    # The other scores that are part of this fault, by their row, each with the limit that it passed.
+    symptoms: dict[int, float] = field(default_factory=dict[int, float])
+    readings: int = 0
+    age: float = 0.0  # the time that those readings stand for
+    calm_readings: int = 0
+    calm_time: float = 0.0
+    calm_sum: float = 0.0  # of its residuals in them
+    vouched: int | None = None  # the last reading at which its node's channels vouched for it
+
+
+@dataclass
+class Fault:
+    """One thing that is wrong with one channel or node."""
+
+    evidence: Evidence
+    kind: str
+    opened: int
+    departure: Departure | None = None  # None where a check raised it
+    major: bool = True
+    state: State = State.SOUND
+    incident: str = ""
+    calm_since: int | None = None
+    ending: Ending = "recovered"  # what will be said of it, if it ends now

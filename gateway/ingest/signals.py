@@ -1,0 +1,156 @@
+"""Which signals a site has, and how the nodes' reports become one table of them.
+
+A *signal* is one number that the gateway follows: a channel's mean over a frame or, for a node that
+sends no readings, one value of its code. It is known by its node and its name, so what has been
+learned of it outlives any bundle. The active bundle's signals take the first columns.
+"""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.arrays import Floats, Ints
+from ...core.manifest import Channel, NodeSpec
+from ...core.reports import Health
+from .alignment import Part
+
+# Without a model, so many channels are followed, which bounds the memory that strangers can take.
+MOST_OF_A_NODE, MOST_OF_A_SITE = 64, 20_000
+FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
+
+Key = tuple[str, str]  # a signal's node and name
+
+
+@dataclass(frozen=True)
+class Ticks:
+    """Closed ticks as dense arrays, with NaN for what is missing or invalid."""
+
+    times: Ints  # (ticks,)
+    signals: Floats  # (ticks, signals), in the channels' own units
+    residuals: Floats  # (ticks, the bundle's nodes): what each node's DBN left unexplained
+    scores: Floats  # (ticks, the bundle's nodes): each node's own score
+
+    def take(self, rows: slice | Ints) -> "Ticks":
+        return Ticks(self.times[rows], self.signals[rows], self.residuals[rows], self.scores[rows])
+
+    def put(self, row: int, ticks: "Ticks") -> None:
+        rows = slice(row, row + len(ticks.times))
+        self.times[rows], self.signals[rows] = ticks.times, ticks.signals
+        self.residuals[rows], self.scores[rows] = ticks.residuals, ticks.scores
+
+
+def signal_names(spec: NodeSpec) -> tuple[str, ...]:
+    if spec.raw:
+        return tuple(channel.name for channel in spec.channels)
+    return tuple(f"code {i + 1}" for i in range(spec.code_size))
+
+
+class Signals:
+    def __init__(self, specs: Collection[NodeSpec], bundle: str, others: Iterable[Key] = ()):
+        self.specs, self.bundle = {spec.name: spec for spec in specs}, bundle
+        self.position = {node: i for i, node in enumerate(self.specs)}
+        modelled = [(spec.name, name) for spec in specs for name in signal_names(spec)]
+        self.keys, self.modelled = list(dict.fromkeys([*modelled, *others])), len(modelled)
+        self.column = {key: i for i, key in enumerate(self.keys)}
+        self.of_node: dict[str, list[int]] = {}
+        for column, (node, _) in enumerate(self.keys):
+            self.of_node.setdefault(node, []).append(column)
+        self.names = {node: tuple(self.keys[i][1] for i in own) for node, own in self.of_node.items()}
+        numbers = {node: i for i, node in enumerate(self.of_node)}
+        self.owner = np.array([numbers[node] for node, _ in self.keys], np.int64)  # into `of_node`
+        self.coded = np.zeros(len(self.keys), np.bool_)
+        self.coded[: self.modelled] = [not self.specs[node].raw for node, _ in modelled]
+        self._channels = {(spec.name, one.name): one for spec in specs for one in spec.channels}
+        self._places: dict[str, tuple[tuple[str, ...], Ints, Ints]] = {}
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def channel(self, key: Key) -> Channel:
+        return self._channels.get(key) or Channel(key[1])
+
+    def newcomers(self, parts: Iterable[Part]) -> list[Key]:
+        """The channels of these reports that should become signals."""
+        new: dict[Key, None] = {}
+        for part in parts:
+            known = self._places.get(part.node)
+            if self._has_readings(part) and not (known and known[0] == part.reports.channels):
+                keys = [(part.node, name) for name in part.reports.channels]
+                keys = [key for key in keys if key not in self._channels][:MOST_OF_A_NODE]
+                new |= dict.fromkeys(key for key in keys if key not in self.column)
+        return list(new)[: max(0, MOST_OF_A_SITE + self.modelled - len(self))]
+
+    def runs_the_bundle(self, part: Part) -> bool:
+        """Whether its codes and scores come from the bundle's model of its node."""
+        spec, reports = self.specs.get(part.node), part.reports
+        if spec is None or reports.bundle != self.bundle:
+            return False
+        misfits = reports.misfits["channel"]
+        return reports.frames["code"].shape[1] == spec.code_size and not (
+            len(misfits) and misfits.max() >= len(spec.channels)
+        )
+
+    @np.errstate(invalid="ignore", over="ignore")  # values that large are flagged
+    def gather(self, times: Ints, parts: Iterable[Part]) -> Ticks:
+        signals = np.full((len(times), len(self)), np.nan)
+        residuals, scores = np.full((2, len(times), len(self.specs)), np.nan)
+        for part in parts:
+            frames, flags, rows = part.reports.frames, part.reports.flags, part.rows
+            if self._has_readings(part):
+                taken, columns = self._place(part)
+                signals[rows[:, None], columns] = _values(part)[:, taken]
+            if self.runs_the_bundle(part):
+                spec, node = self.specs[part.node], self.position[part.node]
+                # The encoder saw a stand-in for a flagged value. Where the gateway has the
+                # readings it can do without the node's verdict, and otherwise it cannot.
+                if len(flags):
+                    own = flags["row"][flags["channel"] < len(spec.channels)]
+                    spoiled = np.bincount(own, minlength=len(rows))
+                    valid = spoiled < (1 if spec.raw else len(spec.channels))
+                    frames, rows = frames[valid], rows[valid]
+                residuals[rows, node], scores[rows, node] = frames["residual"], frames["score"]
+                if not spec.raw:
+                    first = self.of_node[part.node][0]
+                    signals[rows, first : first + spec.code_size] = frames["code"]
+        signals[~(np.abs(signals) <= Channel("").high)] = np.nan
+        return Ticks(times, signals, residuals.clip(-FAR, FAR, out=residuals), scores)
+
+    def of_their_nodes(self, ticks: Ticks, network: Floats) -> Floats:
+        """(ticks, 3, signals): each one's node's own score, A-GNN score and residual."""
+        by_node = ticks.scores, np.where(np.isnan(ticks.scores), np.nan, network), ticks.residuals
+        table = np.full((len(ticks.times), 3, len(self)), np.nan)
+        table[:, :, : self.modelled] = np.stack(by_node, axis=1)[:, :, self.owner[: self.modelled]]
+        return table
+
+    def follows(self, part: Part) -> bool:
+        """Whether the signals of its node stand for these reports."""
+        spec = self.specs.get(part.node)
+        if spec and not spec.raw:
+            return self.runs_the_bundle(part)
+        names = part.reports.channels
+        return self._has_readings(part) and 0 < len(self._place(part)[0]) == len(names)
+
+    def _has_readings(self, part: Part) -> bool:
+        readings = len(part.reports.readings)
+        return readings > 0 and readings % len(part.reports) == 0
+
+    def _place(self, part: Part) -> tuple[Ints, Ints]:
+        """Which of its channels are signals, and their columns."""
+        names, known = part.reports.channels, self._places.get(part.node)
+        if known is None or known[0] != names:
+            columns = np.array([self.column.get((part.node, name), -1) for name in names], np.int64)
+            known = self._places[part.node] = names, np.flatnonzero(columns >= 0), columns[columns >= 0]
+        return known[1:]
+
+
+def _values(part: Part) -> Floats:
+    """Each channel's mean over each frame. A stuck value is still a value."""
+    reports, values = part.reports, part.reports.readings["values"]
+    if len(values) > len(reports):
+        values = values.reshape(len(reports), -1, values.shape[1]).mean(axis=1)
+    if len(flags := reports.flags):
+        flags = flags[(flags["channel"] < values.shape[1]) & (flags["health"] != Health.STUCK)]
+        values = values.copy()
+        values[flags["row"], flags["channel"]] = np.nan
+    return values
