@@ -13,25 +13,27 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..core.arrays import Floats
+from ..core.arrays import Bools, Floats
 from ..core.manifest import LARGEST
 from ..core.messages import Incident
 from ..core.times import nearest_tick, to_datetime
-from ..gateway.ledger import HOLD
-from ..gateway.symptoms import UNKNOWN
 from ..training.data import Recording
 from ..training.data.recording import Track
 
+HOLD = 30  # quiet ticks that end an incident, so that a fault which flickers counts once
 WINDOW = 256  # readings behind a rolling z-score
 FLEET = 3  # nodes with one channel, below which a median singles none out
+ROUGHNESS = 24  # readings behind a median step: enough that a few jumps do not move it
+HIGH = 0.999  # the quantile of each rule in the reference, which becomes a score of 1
 
 NodeScores = Mapping[str, Floats]  # by node, one for each reading of its track
+Free = Mapping[str, Bools] | None  # by node, the readings at which an incident opens uncounted
 Detector = Callable[[Recording], NodeScores]
 
 
 def rolling_z_score(reference: Recording, window: int = WINDOW) -> Detector:
     """How far a node's worst channel is from its own recent readings, in their deviations."""
-    steps = {node: _resolution(_readings(track)) for node, track in reference.tracks.items()}
+    steps = {node: smallest_steps(_readings(track)) for node, track in reference.tracks.items()}
 
     def score(node: str, track: Track) -> Floats:
         values = _readings(track)
@@ -52,7 +54,7 @@ def fleet_median(reference: Recording) -> Detector | None:
         table = _side_by_side(reference, channel)
         level = table.median().to_numpy()
         gaps = _from_the_median(table, level)
-        spread = np.maximum(gaps.std().to_numpy(), _resolution(table.to_numpy()))
+        spread = np.maximum(gaps.std().to_numpy(), smallest_steps(table.to_numpy()))
         usual[channel] = level, gaps.median().to_numpy(), spread
 
     def detect(recording: Recording) -> NodeScores:
@@ -69,9 +71,27 @@ def fleet_median(reference: Recording) -> Detector | None:
     return detect if usual else None
 
 
+def three_rules(reference: Recording) -> Detector:
+    """The largest of three figures for any channel of a node, each against its own high quantile:
+    its run of equal values, the size of its last step, and the median size of its recent steps."""
+
+    def limits(track: Track) -> Floats:
+        step = smallest_steps(_readings(track))
+        high = [pd.DataFrame(rule).quantile(HIGH).to_numpy() for rule in _rules(track)]
+        return np.maximum(high, [np.ones_like(step), step, step])[:, None]
+
+    usual = {node: limits(track) for node, track in reference.tracks.items()}
+    return lambda recording: {
+        node: np.fmax.reduce(_rules(track) / usual[node], axis=(0, 2))
+        for node, track in recording.tracks.items()
+        if node in usual
+    }
+
+
 BASELINES: dict[str, Callable[[Recording], Detector | None]] = {
     "Rolling z-score": rolling_z_score,
     "Fleet median": fleet_median,
+    "Three rules": three_rules,
 }
 
 
@@ -86,10 +106,15 @@ class Alarm:
     hold: int  # the quiet time that ends an incident
 
     @classmethod
-    def allowing(cls, count: int, untouched: Recording, scores: NodeScores, tick: int) -> "Alarm":
+    def allowing(
+        cls, count: int, untouched: Recording, scores: NodeScores, tick: int, free: Free = None
+    ) -> "Alarm":
         """Lowers the threshold for as long as it raises at most `count` incidents."""
         hold = HOLD * tick
-        spans = [_openings(untouched.tracks[node], own, hold) for node, own in scores.items()]
+        spans = [
+            _openings(untouched.tracks[node], own, hold, free[node] if free else np.False_)
+            for node, own in scores.items()
+        ]
         lows, highs = (np.sort(np.concatenate(ends)) for ends in zip(*spans, strict=True))
         just_below = np.searchsorted(lows, highs) - np.searchsorted(highs, highs)
         too_low = highs[just_below > count]
@@ -103,27 +128,49 @@ class Alarm:
                 if len(spell):
                     opened, closed = map(to_datetime, (spell[0], spell[-1] + recording.period))
                     name = f"{node} {spell[0]}"
-                    found.append(Incident(name, opened, closed, (node,), (), "sensor", UNKNOWN))
+                    found.append(Incident(name, opened, closed, (node,), (), "sensor", "unknown"))
         return sorted(found, key=lambda one: one.opened)
 
 
 def run_fairly(
-    detector: Detector, untouched: Recording, spoiled: Iterable[Recording], allowed: int, tick: int
+    detector: Detector,
+    untouched: Recording,
+    spoiled: Iterable[Recording],
+    allowed: int,
+    tick: int,
+    free: Free = None,
 ) -> Sequence[list[Incident]]:
-    """The incidents of the untouched recording, and then of each spoiled copy of it."""
+    """The incidents of the untouched recording, and then of each spoiled copy of it.
+
+    Where the recording has known faults, mark them as `free`, or finding them uses up `allowed`.
+    """
     scores = detector(untouched)
-    alarm = Alarm.allowing(allowed, untouched, scores, tick)
+    alarm = Alarm.allowing(allowed, untouched, scores, tick, free)
     later = (alarm.incidents(recording, detector(recording)) for recording in spoiled)
     return [alarm.incidents(untouched, scores), *later]
 
 
-def _openings(track: Track, scores: Floats, hold: int) -> tuple[Floats, Floats]:
+def _openings(
+    track: Track, scores: Floats, hold: int, free: Bools | np.bool_
+) -> tuple[Floats, Floats]:
     """A reading opens an incident under every threshold from the highest score in the hold
     before it up to its own. Returns the two ends of those ranges."""
     series = pd.Series(scores, track.times.view("datetime64[us]"))
     before = series.clip(upper=1e300).rolling(pd.Timedelta(hold, "us"), closed="left").max()
     lows = before.fillna(-math.inf).to_numpy()
-    return lows[scores > lows], scores[scores > lows]
+    counted = (scores > lows) & ~free
+    return lows[counted], scores[counted]
+
+
+def _rules(track: Track) -> Floats:
+    """(rules, readings, channels). A step across missing values is shared among them."""
+    rules = np.full((3, *track.values.shape), np.nan)
+    for column, values in enumerate(_readings(track).T):
+        present = np.flatnonzero(~np.isnan(values))
+        steps = pd.Series(values[present]).diff().abs() / np.diff(present, prepend=-1)
+        run = steps.groupby(steps.ne(0).cumsum()).cumcount() + 1
+        rules[:, present, column] = run, steps, steps.rolling(ROUGHNESS).median()
+    return rules
 
 
 def _readings(track: Track) -> Floats:
@@ -131,7 +178,7 @@ def _readings(track: Track) -> Floats:
     return track.values.clip(-LARGEST, LARGEST)
 
 
-def _resolution(values: Floats) -> Floats:
+def smallest_steps(values: Floats) -> Floats:
     """The smallest step that each column takes, or nearly zero if it takes none."""
     steps = np.abs(np.diff(values, axis=0))
     smallest = steps.min(axis=0, where=steps > 0, initial=np.inf)

@@ -36,6 +36,7 @@ def test_a_backtest_beside_a_deaf_bundle(plant, bundle, bundle_path, page, tmp_p
     page.goto((tmp_path / "report.html").as_uri())
     page.get_by_role("link", name="The replay with faults").click()
     names = [f"Bundle {bundle.id}", f"Bundle {deaf.id}", "Rolling z-score", "Fleet median"]
+    names += ["Three rules"]
     expect(page.locator("#comparison tr").first.locator("th + th")).to_have_text(names)
     folders = tmp_path / "injected", tmp_path / "injected" / "compared"
     ours, theirs = (json.loads((one / "summary.json").read_text())["faults"] for one in folders)
@@ -66,7 +67,7 @@ def test_a_long_replay_stays_small_and_keeps_its_spike_and_its_names(bundle, pag
     lines = page.evaluate("document.querySelector('#nodes .plot').data")
     assert max(next(line["y"] for line in lines if line["name"] == "actual")) == 85
     assert page.locator("img").count() == 0
-    assert row(page, "Raised of") == ["1", "1"]
+    assert row(page, "Raised of") == ["1", "1", "1"]
 
 
 def test_a_simulation_keeps_running_to_be_acted_on(plant, bundle_path, processes, tmp_path):
