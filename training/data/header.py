@@ -14,6 +14,8 @@ _TIME_NAME = re.compile(
 )
 DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{4}-\d\d?-\d"
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+_EPOCH = r"\d{9,19}([.,]\d+)?$"
+SERIES = ["time", "value"]  # the columns of one sensor's file that has no header
 
 
 def is_time_name(name: str) -> bool:
@@ -31,6 +33,15 @@ def usual_width(rows: list[Row]) -> int:
     """How many cells the rows have, judged on the lower half since titles stand above."""
     filled = [row for row in rows if any(row)]
     return Counter(map(len, filled[len(filled) // 2 :])).most_common(1)[0][0] if filled else 0
+
+
+def is_bare_series(rows: list[Row]) -> bool:
+    """Whether the rows start at once with a time and one value, which need no names."""
+    first = next((row for row in rows if any(row)), [""])
+    if not usual_width(rows) == len(first) == 2:
+        return False
+    time, value = first
+    return bool(re.match(f"{DATE}|{_EPOCH}", time) and re.fullmatch(r"[-+\w.]*(,\d+)?", value))
 
 
 def find_header(rows: list[Row]) -> int | None:

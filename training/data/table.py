@@ -16,7 +16,7 @@ from python_calamine import CalamineError
 from ...core.errors import InputError, suggestion
 from ...gateway.display.spreadsheets import from_text
 from .files import File
-from .header import Row, find_header, text_columns, usual_width
+from .header import SERIES, Row, find_header, is_bare_series, text_columns, usual_width
 from .options import DataOptions
 
 log = logging.getLogger(__name__)
@@ -84,8 +84,8 @@ def _sheet_as_csv(data: bytes, sheet: str | None) -> bytes:
 def _delimited(data: bytes, encoding: str, delimiters: str, options: DataOptions) -> pd.DataFrame:
     head = list(islice(TextIOWrapper(BytesIO(data), encoding), HEAD))
     delimiter, rows, header = _layout(head, delimiters)
-    names = rows[header]
-    positions = [str(position) for position in range(max(map(len, rows[header:])))]
+    names = rows[header] if header >= 0 else SERIES
+    positions = [str(position) for position in range(max(map(len, rows[max(header, 0) :])))]
     # Where rows are counted to make times, a row of NaN must stay distinct from an empty line.
     blanks = [""] if options.period else list(BLANKS)
 
@@ -122,12 +122,14 @@ def _has_comma_numbers(column: "pd.Series[str]") -> bool:
 
 
 def _layout(head: list[str], delimiters: str) -> tuple[str, list[Row], int]:
-    """The delimiter, the rows that it splits `head` into, and the index of the header."""
+    """The delimiter, the rows that it splits `head` into, and the header's index or -1."""
     text = "".join(head)
     for delimiter in (one for one in delimiters if one in text or one == " "):  # or any blank
         rows = _split(head, delimiter)
         if usual_width(rows) > 1 and (header := find_header(rows)) is not None:
             return delimiter, rows, header
+        if is_bare_series(rows):
+            return delimiter, rows, -1
     rows = _split(head, delimiters[0])  # a lone column has no delimiter to find
     if (header := find_header(rows)) is not None and not re.search("[;|,]", rows[header][0]):
         return delimiters[0], rows, header

@@ -34,6 +34,17 @@ def test_a_folder_has_a_node_a_file(logs, tmp_path):
     assert values(load([str(tmp_path)], DataOptions(node="pump"))) == {"pump": [0, 1, 2, 3]}
 
 
+def test_a_headerless_file_for_each_sensor_keeps_its_own_pace(tmp_path):
+    (tmp_path / "Hall_Humidity.csv").write_text("1489017527\t47\n1489018127\t48.5\n")
+    (tmp_path / "Outdoor.csv").write_text("2017-03-09 00:00:00,6.2\n2017-03-09 01:00:00,-1\n")
+    recording = load([str(tmp_path)])
+    assert values(recording) == {"Hall_Humidity": [47, 48.5], "Outdoor": [6.2, -1]}
+    assert [iso(track.times) for track in recording.tracks.values()] == [
+        ["2017-03-08T23:58:47Z", "2017-03-09T00:08:47Z"],
+        ["2017-03-09T00:00:00Z", "2017-03-09T01:00:00Z"],
+    ]
+
+
 def test_consecutive_files_are_one_node(logs):
     assert values(load(logs({"late.csv": [2, 3], "early.csv": [0, 1]}))) == {"node": [0, 1, 2, 3]}
 
