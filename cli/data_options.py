@@ -18,8 +18,13 @@ T = TypeVar("T")
 _OPTIONS: dict[str, dict[str, Any]] = {
     "label": {"metavar": "COL", "help": "Column with the site's state."},
     "truth": {"metavar": "COL", "help": "Column that marks known anomalies."},
-    "ignore": {"metavar": "COL", "multiple": True, "help": "Drop a column. Repeatable."},
+    "ignore": {
+        "metavar": "NAME",
+        "multiple": True,
+        "help": "Drop a column, node or channel. Repeatable.",
+    },
     "node_column": {"metavar": "COL", "help": "Column with the node's name.  [default: node]"},
+    "channel_column": {"metavar": "COL", "help": "Column with the channel of each row's value."},
     "node": {"metavar": "NAME", "help": "The node of tables with no node column."},
     "wide": {"metavar": "REGEX", "help": "Split column names: (?P<node>.+)_(?P<channel>.+)"},
     "time_column": {

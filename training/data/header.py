@@ -9,9 +9,21 @@ Row = list[str]
 
 _TIME_NAME = re.compile(
     r"_?(date[ _/-]?time|time[ _]?stamp|(unix|epoch)([ _]?time(stamp)?)?|time|date|ts)"
-    r"([ _](utc|local|[mun]?s)|\s*[(\[].*[)\]])?",
+    r"([ _](local|[mun]?s)|,?[ _](utc|gmt)([-+][\d:]+)?|\s*[(\[].*[)\]])?",
     re.IGNORECASE,
 )
+# What people call the columns of a table that has a row for each value.
+NODE_NAME = re.compile(
+    r"(node|device|sensor|station|logger|mote|site|room|location|host)([ _-]?(id|name|index))?|id",
+    re.IGNORECASE,
+)
+CHANNEL_NAME = re.compile(
+    r"_?(channel|variable|metric|measurement|measure|parameter|field|quantity|signal|key|tag|type)"
+    r"([ _-]?(id|name|type))?|sensor[ _-]?type",
+    re.IGNORECASE,
+)
+VALUE_NAME = re.compile(r"_?(value|val|reading|state|result)", re.IGNORECASE)
+UNIT_NAME = re.compile(r"units?|uom|unit[ _]of[ _]measure(ment)?", re.IGNORECASE)
 DATE = r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d{4}-\d\d?-\d"
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _EPOCH = r"\d{9,19}([.,]\d+)?$"
@@ -24,9 +36,16 @@ def is_time_name(name: str) -> bool:
 
 def text_columns(names: Row, options: DataOptions) -> list[str]:
     """The columns to keep as they are written: as numbers, 007 would be 7."""
-    named = ("node", options.node_column, options.label, *options.time_column)
+    named = (options.node_column, options.channel_column, options.label, *options.time_column)
     wanted = {name.casefold() for name in named if name}
-    return [name for name in names if name.casefold() in wanted or is_time_name(name)]
+    if "_value" in names:  # in InfluxDB's exports, all the rest are tags
+        return [name for name in names if name != "_value"]
+    patterns = (_TIME_NAME, NODE_NAME, CHANNEL_NAME)
+    return [
+        name
+        for name in names
+        if name.casefold() in wanted or any(pattern.fullmatch(name) for pattern in patterns)
+    ]
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -42,6 +61,16 @@ def is_bare_series(rows: list[Row]) -> bool:
         return False
     time, value = first
     return bool(re.match(f"{DATE}|{_EPOCH}", time) and re.fullmatch(r"[-+\w.]*(,\d+)?", value))
+
+
+def with_row_names(rows: list[Row]) -> list[Row]:
+    """R starts each row with its name, and writes no header cell above that column."""
+    header, body = rows[0] if rows else [], [row for row in rows[1:] if any(row)]
+    if body and all(len(row) == len(header) + 1 for row in body) and any(r[-1] for r in body):
+        names = [row[0] for row in body]
+        if len(set(names)) == len(names) and all(map(str.isdigit, names)) and len(names[0]) < 9:
+            return [["", *header], *rows[1:]]
+    return rows
 
 
 def find_header(rows: list[Row]) -> int | None:

@@ -1,7 +1,8 @@
-"""Join the parts of all tables into one recording."""
+"""Join the excerpts of all tables into one recording."""
 
 import logging
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,47 +10,70 @@ import pandas as pd
 from ...core.arrays import Ints
 from ...core.errors import InputError
 from ...core.times import MINUTE, SECOND, iso
+from .excerpts import Excerpt
 from .options import DataOptions
-from .parts import Part
 from .recording import Labels, Recording, Track
+from .regrid import regrid
 
 log = logging.getLogger(__name__)
 
 
-def merge(parts: list[tuple[str, Part]], options: DataOptions) -> Recording:
-    """Make a recording of parts, each with the name of its node."""
-    by_node = defaultdict[str, list[Part]](list)
-    for node, part in parts:
-        by_node[node].append(part)
+def merge(excerpts: list[tuple[str, Excerpt]], options: DataOptions) -> Recording:
+    """Make a recording of excerpts, each with the name of its node."""
+    by_node = defaultdict[str, list[Excerpt]](list)
+    for node, one in excerpts:
+        by_node[node].append(one)
     tracks: dict[str, Track] = {}
     states: list[pd.DataFrame] = []
+    clocks = (one.facts["time"].astype(np.int64) for _, one in excerpts if one.timing == "changes")
+    end = max((int(clock.max()) for clock in clocks), default=0)
     for node, own in sorted(by_node.items()):
-        facts, values = _in_time_order(own, options.period)
+        facts, values = _in_time_order(regrid(node, own, options.period, end), options.period)
         values = values.dropna(axis="columns", how="all")
         if values.empty:
             log.warning("Dropped node %r, which has no numbers in %s", node, own[0].source)
             continue
-        tracks[node] = _track(node, facts, values, options)
+        track = _track(node, facts, values, options)
+        tracks[node] = replace(track, units=_units(node, own, track.channels))
         if "label" in facts:
             states.append(facts[["time", "label", "source"]].dropna())
     if not tracks:
-        raise InputError(f"{parts[0][1].source} has no column of numbers to use as a channel.")
+        raise InputError(f"{excerpts[0][1].source} has no column of numbers to use as a channel.")
     channels = {channel for track in tracks.values() for channel in track.channels}
-    if empty := {name for _, part in parts for name in part.values.columns} - channels:
+    if empty := {name for _, one in excerpts for name in one.values.columns} - channels:
         log.warning("Dropped the empty columns %s", ", ".join(sorted(empty)))
     period = options.period or _usual_period(list(tracks.values()))
     return Recording(tracks, period, _labels(pd.concat(states), options) if states else None)
 
 
-def _in_time_order(parts: list[Part], period: int | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _units(node: str, excerpts: list[Excerpt], channels: tuple[str, ...]) -> dict[str, str]:
+    units: dict[str, str] = {}
+    for one in excerpts:
+        for name, unit in one.units.items():
+            if name in channels and units.setdefault(name, unit) != unit:
+                raise InputError(
+                    f"{one.source} has {name!r} of node {node!r} in {unit}, but another table has "
+                    f"it in {units[name]}. Export them in one unit."
+                )
+    return units
+
+
+def _in_time_order(
+    excerpts: list[Excerpt], period: int | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A node's facts and values, indexed by line. The facts gain each row's source."""
-    facts = pd.concat([part.facts for part in parts])
-    values = pd.concat([part.values for part in parts])
-    sources = pd.Categorical([part.source for part in parts])
-    facts["source"] = sources.repeat([len(part.values) for part in parts])
-    counted = [part.source for part in parts if "time" not in part.facts]
-    if period and len(counted) == len(parts):
-        facts["time"] = np.arange(len(facts)) * period
+    facts = pd.concat([one.facts for one in excerpts])
+    values = pd.concat([one.values for one in excerpts])
+    sources = pd.Categorical([one.source for one in excerpts])
+    facts["source"] = sources.repeat([len(one.values) for one in excerpts])
+    counted = [one.source for one in excerpts if "time" not in one.facts]
+    if period and len(counted) == len(excerpts):
+        # Each series of a table with a row for each value is counted by itself.
+        alone = [tuple(one.values) if one.timing == "apart" else () for one in excerpts]
+        series = np.repeat(
+            [alone.index(own) for own in alone], [len(one.values) for one in excerpts]
+        )
+        facts["time"] = facts.groupby(series).cumcount().to_numpy() * period
     elif counted:
         raise InputError(f"{counted[0]} has no time column, unlike its node's other files.")
     facts["time"] = facts["time"].astype(np.int64)
@@ -65,7 +89,8 @@ def _track(node: str, facts: pd.DataFrame, values: pd.DataFrame, options: DataOp
     if repeats := len(times) - len(starts):
         if options.repeats is None:
             _check_agreement(node, facts, values)
-        log.warning("Node %r: merged %d rows that repeat a time", node, repeats)
+        if (values.groupby(times).count() > 1).any(axis=None):
+            log.warning("Node %r: merged %d rows that repeat a time", node, repeats)
         how = options.repeats or "first"
         values = values.set_axis(times).groupby(level=0).transform(how).iloc[starts]
     truth = None
@@ -83,8 +108,9 @@ def _check_agreement(node: str, facts: pd.DataFrame, values: pd.DataFrame) -> No
         raise InputError(
             f"{source}, line {line}: node {node!r} has two values of {values.columns[column]!r} "
             f"at {iso(times[[row]])[0]}: {first.iat[row, column]} and {values.iat[row, column]}. "
-            "Give --node-column if a column tells the nodes apart, --timezone if the clocks went "
-            "back, or else --repeats first|last|mean."
+            "Give --node-column or --channel-column if a column tells the two apart, or "
+            "--timezone if the clocks went back. Only if one sensor gave both, give --repeats "
+            "first|last|mean."
         )
 
 

@@ -12,6 +12,7 @@ class DataOptions:
     truth: str | None = None  # known anomalies
     ignore: tuple[str, ...] = ()
     node_column: str | None = None
+    channel_column: str | None = None  # of a table with a row for each value
     node: str | None = None  # the one node of all tables that have no node column
     wide: str | None = None  # a regular expression with the groups `node` and `channel`
 

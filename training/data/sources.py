@@ -3,22 +3,25 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from pathlib import Path, PurePath
 from zoneinfo import ZoneInfo
 
 from ...core.errors import InputError, suggestion
+from .excerpts import split_table
 from .exclusions import exclude
 from .files import File, files_in
+from .formats import read_tables
 from .merge import merge
+from .naming import Found, name_nodes
 from .options import DataOptions
-from .parts import Part, split_table
 from .recording import Recording
 from .stored import is_store, load_stored
-from .table import SUFFIXES, Table, read_table
+from .table import SUFFIXES, Table
 from .uci import load_data_set
 
 log = logging.getLogger(__name__)
+
+Listed = tuple[Table, File, bool]  # and whether the file is one of a folder
 
 
 def load(sources: Sequence[str], options: DataOptions = DataOptions()) -> Recording:  # noqa: B008
@@ -40,21 +43,19 @@ def _load(sources: Sequence[str], options: DataOptions) -> Recording:
 
     listed = [entry for source in dict.fromkeys(sources) for entry in _tables_in(Path(source))]
     # One at a time, since a table's text takes more memory than its readings do.
-    tables = _with_columns_checked((read_table(file, options) for file, _ in listed), options)
-    named: list[tuple[str, Part]] = []
-    lone: list[tuple[File, Part]] = []
-    for (file, in_folder), table in zip(listed, tables, strict=True):
+    tables = (
+        (table, file, in_folder)
+        for file, in_folder in listed
+        for table in read_tables(file, options)
+    )
+    found: list[Found] = []
+    for table, file, in_folder in _with_names_checked(tables, options):
         if table.cells.empty:
             log.warning("Skipped %s, which has no rows", table.source)
-            continue
-        for part in split_table(table, options):
-            if node := part.node or options.node or (file.name.stem if in_folder else None):
-                named.append((node, part))
-            else:
-                lone.append((file, part))
-    if not named and not lone:
+        found += [Found(one, file, in_folder) for one in split_table(table, options)]
+    if not found:
         raise InputError(f"{listed[0][0].source} holds no readings.")
-    return merge(named + _name_lone_tables(lone), options)
+    return merge(name_nodes(found, options), options)
 
 
 def _tables_in(path: Path) -> list[tuple[File, bool]]:
@@ -76,20 +77,6 @@ def _is_table(name: PurePath) -> bool:
     return name.suffix.lower() in SUFFIXES and name.stem.lower() not in ("readme", "license")
 
 
-def _name_lone_tables(lone: list[tuple[File, Part]]) -> list[tuple[str, Part]]:
-    """Tables that follow one another are one node; tables that overlap cannot be."""
-    clocks = [part.facts["time"] for _, part in lone if "time" in part.facts]
-    spans = sorted((clock.min(), clock.max()) for clock in clocks)
-    consecutive = all(end <= start for (_, end), (start, _) in pairwise(spans))
-    if len(lone) < 2 or (len(spans) == len(lone) and consecutive):
-        return [("node", part) for _, part in lone]
-    names = [file.name.stem for file, _ in lone]
-    if len(set(names)) < len(names):
-        names = [f"{file.path.parent.name}-{file.name.stem}" for file, _ in lone]
-    log.info("The tables overlap in time, so each is a node. --node NAME makes them one.")
-    return [(name, part) for name, (_, part) in zip(names, lone, strict=True)]
-
-
 def _check_options(options: DataOptions) -> None:
     try:
         if options.wide and "node" not in re.compile(options.wide).groupindex:
@@ -103,17 +90,26 @@ def _check_options(options: DataOptions) -> None:
         raise InputError(message) from error
 
 
-def _with_columns_checked(tables: Iterable[Table], options: DataOptions) -> Iterator[Table]:
+def _with_names_checked(tables: Iterable[Listed], options: DataOptions) -> Iterator[Listed]:
     """A named column may be absent from some tables, but absent from all it is a slip.
 
     Tables are held back until each name has been seen, or a slip would show as some other error.
     """
-    unseen = [*filter(None, (options.label, options.truth, options.node_column, *options.ignore))]
-    columns, held = dict[str, str](), list[Table]()
-    for table in tables:
-        columns |= {name.casefold(): name for name in table.cells.columns}
+    named = (options.label, options.truth, options.node_column, options.channel_column)
+    unseen = [*filter(None, (*named, *options.ignore))]
+    columns, held = dict[str, str](), list[Listed]()
+    for entry in tables:
+        cells = entry[0].cells
+        columns |= {
+            name.casefold(): name for name in (*cells.columns, *entry[0].hints.names.values())
+        }
         unseen = [name for name in unseen if name.casefold() not in columns]
-        held.append(table)
+        unseen = [
+            name
+            for name in unseen
+            if name not in options.ignore or not cells.select_dtypes("str").eq(name).any(axis=None)
+        ]
+        held.append(entry)
         while held and not unseen:
             yield held.pop(0)
     for name in unseen:

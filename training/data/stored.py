@@ -12,9 +12,9 @@ from ...core.reports import Records
 from ...gateway.store import History, open_store
 from ...gateway.store.database import FILE
 from ...gateway.store.feedback import verdicts
+from .excerpts import Excerpt
 from .merge import merge
 from .options import DataOptions
-from .parts import Part
 from .recording import Recording
 
 
@@ -33,19 +33,19 @@ def load_stored(state: Path, options: DataOptions) -> Recording:
     for name in set(options.ignore) - names.keys():
         raise InputError(f"There is no node or channel {name!r}. {suggestion(name, names)}")
 
-    left_out, parts = {*options.ignore, *history.forgotten()}, list[tuple[str, Part]]()
+    left_out, excerpts = {*options.ignore, *history.forgotten()}, list[tuple[str, Excerpt]]()
     for (node, channels), tables in found.items():
         if node not in left_out:
             readings = _joined(tables)
             facts = pd.DataFrame({"time": readings["time"]})
             values = pd.DataFrame(readings["values"], columns=list(channels))
             values = values.drop(columns=list(options.ignore), errors="ignore")
-            parts.append((node, Part(str(state), node, facts, values)))
-    if not parts:
+            excerpts.append((node, Excerpt(str(state), node, facts, values)))
+    if not excerpts:
         raise InputError(f"{state} holds no readings. Has a node reported, with raw left on?")
 
     # Times repeat after a clock is set back, and the later one is the better.
-    recording = merge(parts, replace(options, repeats=options.repeats or "last"))
+    recording = merge(excerpts, replace(options, repeats=options.repeats or "last"))
     statuses = history.nodes()
     tracks = {
         node: replace(track, declared={one.name: one for one in statuses[node][1].channels})

@@ -4,9 +4,11 @@ import csv
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from io import BytesIO, TextIOWrapper
 from itertools import islice
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,15 @@ from python_calamine import CalamineError
 from ...core.errors import InputError, suggestion
 from ...gateway.display.spreadsheets import from_text
 from .files import File
-from .header import SERIES, Row, find_header, is_bare_series, text_columns, usual_width
+from .header import (
+    SERIES,
+    Row,
+    find_header,
+    is_bare_series,
+    text_columns,
+    usual_width,
+    with_row_names,
+)
 from .options import DataOptions
 
 log = logging.getLogger(__name__)
@@ -31,10 +41,33 @@ BLANKS = ("", "NaN", "nan", "NAN", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "
 _RAW_TEXT = "large_string[pyarrow]"
 
 
+# Whether a row has all of a node's channels, may have only some, or tells of a change in one.
+Timing = Literal["together", "apart", "changes"]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What a known format says about its table. Columns that it names need not be there."""
+
+    time: str | None = None  # the column
+    offset: int | None = None  # of its times from UTC
+    node: str | None = None  # the column
+    station: str = ""  # the name of the node, where no column has it
+    editions: tuple[str, ...] = ()  # what may tell one station's overlapping tables apart
+    used: tuple[str, ...] = ()  # columns that only describe the series
+    dropped: tuple[str, ...] = ()  # columns of bookkeeping, of which the user is told
+    names: Mapping[str, str] = field(default_factory=dict[str, str])  # of channels, by column
+    units: Mapping[str, str] = field(default_factory=dict[str, str])  # by column
+    missing: tuple[str, ...] = ()
+    timing: Timing = "together"
+
+
 @dataclass(frozen=True)
 class Table:
     source: str
     cells: pd.DataFrame  # indexed by line; a column holds numbers or stripped text
+    titles: Sequence[Row] = ()  # the rows above the header
+    hints: Hints = field(default_factory=Hints)
 
     def error(self, cells: "pd.Series[str]", problem: str) -> InputError:
         """Blame the first of `cells`, which are part of a column."""
@@ -43,15 +76,15 @@ class Table:
         return InputError(f"{place}: {value} in column {cells.name!r} {problem}")
 
 
-def read_table(file: File, options: DataOptions) -> Table:
-    source, data, suffix = file.source, file.read(), file.name.suffix.lower()
+def read_table(file: File, data: bytes, options: DataOptions) -> Table:
+    source, suffix = file.source, file.name.suffix.lower()
     try:
         if suffix == ".parquet":
-            cells = _parquet(data, options)
+            titles, cells = [], _parquet(data, options)
         elif suffix in SPREADSHEETS:
-            cells = _delimited(_sheet_as_csv(data, options.sheet), "utf-8", ",", options)
+            titles, cells = _delimited(_sheet_as_csv(data, options.sheet), "utf-8", ",", options)
         else:
-            cells = _delimited(data, options.encoding, DELIMITERS, options)
+            titles, cells = _delimited(data, options.encoding, DELIMITERS, options)
     except UnicodeError as error:
         raise InputError(
             f"{source} is not {options.encoding.removesuffix('-sig')} text. "
@@ -59,7 +92,7 @@ def read_table(file: File, options: DataOptions) -> Table:
         ) from error
     except (ValueError, LookupError, OSError, csv.Error, CalamineError) as error:
         raise InputError(f"{source}: {str(error).rpartition('C error: ')[2].strip()}") from error
-    return Table(source, _tidy(cells, source).rename(columns=from_text))
+    return Table(source, _tidy(cells, source).rename(columns=from_text), titles)
 
 
 def _parquet(data: bytes, options: DataOptions) -> pd.DataFrame:
@@ -81,7 +114,10 @@ def _sheet_as_csv(data: bytes, sheet: str | None) -> bytes:
     return book[sheet or (names or list(book))[0]].to_csv(header=False, index=False).encode()
 
 
-def _delimited(data: bytes, encoding: str, delimiters: str, options: DataOptions) -> pd.DataFrame:
+def _delimited(
+    data: bytes, encoding: str, delimiters: str, options: DataOptions
+) -> tuple[list[Row], pd.DataFrame]:
+    """The titles and the cells."""
     head = list(islice(TextIOWrapper(BytesIO(data), encoding), HEAD))
     delimiter, rows, header = _layout(head, delimiters)
     names = rows[header] if header >= 0 else SERIES
@@ -113,7 +149,7 @@ def _delimited(data: bytes, encoding: str, delimiters: str, options: DataOptions
     cells.index += header + 2
     if len(long := cells.iloc[:, len(names) :].dropna(how="all")):
         raise InputError(f"line {long.index[0]} has more cells than the header has names.")
-    return cells.iloc[:, : len(names)].set_axis(names, axis="columns")
+    return rows[: max(header, 0)], cells.iloc[:, : len(names)].set_axis(names, axis="columns")
 
 
 def _has_comma_numbers(column: "pd.Series[str]") -> bool:
@@ -125,7 +161,7 @@ def _layout(head: list[str], delimiters: str) -> tuple[str, list[Row], int]:
     """The delimiter, the rows that it splits `head` into, and the header's index or -1."""
     text = "".join(head)
     for delimiter in (one for one in delimiters if one in text or one == " "):  # or any blank
-        rows = _split(head, delimiter)
+        rows = with_row_names(_split(head, delimiter))
         if usual_width(rows) > 1 and (header := find_header(rows)) is not None:
             return delimiter, rows, header
         if is_bare_series(rows):

@@ -1,5 +1,6 @@
 """Read a column of times, however they are spelled."""
 
+import logging
 import re
 from contextlib import suppress
 from zoneinfo import ZoneInfo
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError
-from ...core.times import DAY, EARLIEST, LATEST, SECOND
+from ...core.times import DAY, EARLIEST, LATEST, MINUTE, SECOND
 from .options import DataOptions
 from .table import Table
+
+log = logging.getLogger(__name__)
 
 UNITS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 1e-3, "excel": DAY}
 EXCEL_EPOCH = 25569  # the number that a spreadsheet gives 1970-01-01
@@ -21,41 +24,72 @@ _COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?"
 _SHORT_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b,?"
 _ORDERS = {"dmy": r"\3-\2-\1", "mdy": r"\3-\1-\2", "ymd": r"\1-\2-\3"}
 _NAMED_MONTH = r"(?i)\d\d?[ -][a-z]{3,9}\.?,?[ -]\d{2,4}([ ,T]|$)|[a-z]{3,9}\.? \d\d?,? .*\d{4}"
-_ZONED = r"\d[T ].*\d ?(?:[AP]M ?)?(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
+_ZONED = r"\d[T ].*\d ?(?:[AP]M ?)?(?:[Zz]|UTC|GMT|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)$"
 _RESPELLINGS = {
     r" (\d\d?)\.(\d\d)\.(\d\d)\b": r" \1:\2:\3",
     r"(:\d\d),(\d+)": r"\1.\2",
     r" ?(?:UTC|GMT)([-+])(\d)\b": r"\g<1>0\2",
     r" ?(?:UTC|GMT)([-+])": r"\1",
-    r" ?(?:UTC|GMT)$": "Z",
+    r" ?(?:UTC|GMT|z)$": "Z",
     r"\s+|\u202f": " ",
 }
 
 
 def read_times(
-    table: Table, cells: "pd.Series[str]", nodes: "pd.Series[str]", options: DataOptions
+    table: Table, cells: "pd.Series[str]", options: DataOptions
 ) -> "pd.Series[pd.Timestamp]":
-    """The times in UTC, and NaT for cells that hold none."""
+    """The times, as written where they state no zone, and NaT for cells that hold none."""
     codes, _ = pd.factorize(cells, use_na_sentinel=False)  # nodes share their times
     distinct = cells[~pd.Series(codes).duplicated().to_numpy()]
-    spelling = options.time_format
-    if spelling in UNITS or (spelling is None and _are_counts(distinct.dropna())):
-        moments = _from_numbers(table, distinct, spelling)
-        local = spelling == "excel"
+    if _are_numbers(distinct, options):
+        moments = _from_numbers(table, distinct, options.time_format)
     else:
         moments = _from_text(table, distinct, options)
-        local = "%z" not in spelling.lower() if spelling else None
     printable = moments.astype(np.int64).between(EARLIEST, LATEST)
-    times = moments.where(printable).iloc[codes].set_axis(cells.index)
-    if options.timezone:
-        wall = times.notna() & (~cells.str.contains(_ZONED) if local is None else local)
-        for _, clock in times[wall].groupby(nodes[wall]):
-            times.loc[clock.index] = _to_utc(clock, ZoneInfo(options.timezone))
+    return moments.where(printable).iloc[codes].set_axis(cells.index)
+
+
+def in_utc(
+    table: Table,
+    cells: "pd.Series[str]",
+    times: "pd.Series[pd.Timestamp]",
+    series: "pd.Series[str]",
+    options: DataOptions,
+) -> "pd.Series[pd.Timestamp]":
+    """Apply the zone to what `read_times` made of the cells. Each series has its own clock."""
+    offset = _stated_offset(table, str(cells.name), options)
+    if not options.timezone and not offset:
+        return times
+    if _are_numbers(cells, options):
+        local = options.time_format == "excel"
+    elif options.time_format:
+        local = "%z" not in options.time_format.lower()
+    else:
+        local = ~cells.str.contains(_ZONED)
+    wall, times = times.notna() & local, times.copy()
+    if offset is not None:
+        return times.mask(wall, times - pd.Timedelta(microseconds=offset))
+    for _, clock in times[wall].groupby(series[wall]):
+        times.loc[clock.index] = _to_utc(clock, ZoneInfo(options.timezone or "UTC"))
     return times
 
 
-def _are_counts(cells: "pd.Series[str]") -> bool:
+def _stated_offset(table: Table, name: str, options: DataOptions) -> int | None:
+    """The offset from UTC that the format or the column's name states, as in `Time, GMT-07:00`."""
+    if stated := re.search(r"(?i)\b(?:UTC|GMT)(?: ?([-+])(\d\d?):?(\d\d)?)?\b", name):
+        sign, hours, minutes = stated.groups("0")
+        return (60 * int(hours) + int(minutes)) * MINUTE * (-1 if sign == "-" else 1)
+    if not options.timezone and (zone := re.search(r"\(([A-Z]{2,4}T\b.*|.+ Time)\)", name)):
+        message = "%s: %r names no offset, so its times are taken as UTC. Give --timezone."
+        log.warning(message, table.source, zone[1])
+    return table.hints.offset
+
+
+def _are_numbers(cells: "pd.Series[str]", options: DataOptions) -> bool:
     """Whether the cells count from an epoch. 202701021000 is a number too, but spells a date."""
+    if options.time_format:
+        return options.time_format in UNITS
+    cells = cells.dropna()
     numeric = cells.head(100).str.fullmatch(_NUMBER).mean() > 0.5
     return bool(numeric and not cells.str.fullmatch(_COMPACT).all())
 

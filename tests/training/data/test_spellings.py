@@ -63,6 +63,9 @@ SAME = {
     "exported twice": CLEAN + CLEAN,
     "a row a channel": lines(HEADER, *ROWS[:3], ROWS[3][:-6], ROWS[3].replace("20.5", "")),
     "date and time apart": CLEAN.replace("time", "Date,Time").replace(" ", ","),
+    "another name for the node": CLEAN.replace("node", "device"),
+    "R's row names": lines(HEADER, *(f'"{n}",{row}' for n, row in enumerate(ROWS, 1))),
+    "row numbers": lines(f"No.,{HEADER}", *(f"{n},{row}" for n, row in enumerate(ROWS, 1))),
     "unnamed time": CLEAN.removeprefix("time"),
     "spelled blank": CLEAN.replace(",\n", ",N/A\n"),
 }
@@ -82,7 +85,6 @@ SETTLED = [
     (CLEAN.replace("2027-03-14 ", "Day 73 of 2027 "), "--time-column|--time-format", {
         "time_format": "Day %j of %Y %H:%M:%S"
     }),
-    (CLEAN.replace("node", "device"), "--node-column", {"node_column": "Device"}),
 ]  # fmt: skip
 
 
