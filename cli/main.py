@@ -10,7 +10,7 @@ from typing import Any, NoReturn, cast
 import click
 
 from ..core.errors import OddmoteError
-from . import gateway, node, operating, ops, replays, store, training
+from . import bridge, gateway, node, operating, ops, replays, store, training
 
 # The extra that brings each module which the base install lacks.
 EXTRAS = {
@@ -95,6 +95,6 @@ def main() -> None:
     logger.setLevel(logging.INFO)
 
 
-for module in (replays, training, node, ops, gateway, operating, store):
+for module in (replays, training, node, bridge, ops, gateway, operating, store):
     for command in module.COMMANDS:
         main.add_command(command)

@@ -10,6 +10,13 @@ from .options import FILE, broker_options, parse_period, site_option, state_opti
 
 T = TypeVar("T")
 
+raw_option = click.option(
+    "--raw/--no-raw", default=True, help="Whether readings may leave the node."
+)
+alarm_option = click.option(
+    "--on-alarm", default="", metavar="COMMAND", help="Run this as an alarm starts."
+)
+
 _OPTIONS = [
     click.option("--id", "name", required=True, metavar="ID", help="The node's name."),
     broker_options(),
@@ -32,8 +39,8 @@ _OPTIONS = [
         metavar="TIME",
         help="Time between readings.  [default: the fastest source's]",
     ),
-    click.option("--raw/--no-raw", default=True, help="Whether readings may leave the node."),
-    click.option("--on-alarm", default="", metavar="COMMAND", help="Run this as an alarm starts."),
+    raw_option,
+    alarm_option,
     click.option(
         "--outbox-size",
         type=click.IntRange(1),
@@ -57,10 +64,10 @@ def node(**options: Any) -> None:
     """Read one node's sensors, score them, and report to the gateway."""
     from ..core.allocator import hand_back_large_blocks
     from ..node.service import run_node
-    from ..node.settings import Settings
+    from ..node.settings import NodeSettings
 
     hand_back_large_blocks()
-    run_node(Settings.parse(**options))
+    run_node(NodeSettings.parse(**options))
 
 
 @click.command()
@@ -73,10 +80,10 @@ def node(**options: Any) -> None:
 @_node_options
 def doctor(seconds: float, **options: Any) -> None:
     """Check a node's sensors, broker, clock, disk and model, and say what to fix."""
-    from ..node.settings import Settings
+    from ..node.settings import NodeSettings
     from ..ops.doctor import run_doctor
 
-    run_doctor(Settings.parse(**options), seconds)
+    run_doctor(NodeSettings.parse(**options), seconds)
 
 
 COMMANDS = [node, doctor]

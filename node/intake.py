@@ -22,7 +22,7 @@ LAG = 2 * SECOND  # at most, for the sources' reads to finish before a reading i
 RETRY = 5 * SECOND  # at most, before a source that has failed is started again
 
 
-class Intake:
+class SourceThreads:
     def __init__(self, sources: Sequence[Source], period: int | None) -> None:
         self.declared = tuple(tap.channel(n) for one in sources for n, tap in one.taps().items())
         self.ended = False
@@ -105,3 +105,6 @@ class Intake:
             if (beat := (wall_clock() - lag) // period * period) != last:
                 yield (last := beat)
             self._closed.wait((period - (wall_clock() - lag) % period) / SECOND)
+
+
+Intake = SourceThreads  # as ops/doctor.py imports it

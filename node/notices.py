@@ -11,12 +11,13 @@ LASTS = 3600.0  # seconds
 
 class Notices:
     def __init__(self) -> None:
+        self.prefix = ""  # in the log, where a process runs several nodes
         self._by_subject: dict[str, tuple[float, str]] = {}
 
     def add(self, subject: str, text: str) -> None:
         """Replaces the last one on this subject."""
         if subject not in self._by_subject:
-            log.warning("%s", text)
+            log.warning("%s%s", self.prefix, text)
         self._by_subject[subject] = monotonic() + LASTS, text
 
     def __iter__(self) -> Iterator[str]:

@@ -19,19 +19,22 @@ from .fit import check_fit, listed
 from .memory import Memory
 from .model_cache import ModelCache
 from .notices import Notices
-from .settings import Settings
+from .settings import NodeSettings
 from .sources.jsonlines import Reading
 
 
 class Runner:
     """It is the node's `Host` in a rollout."""
 
-    def __init__(self, settings: Settings, declared: Sequence[Channel], notices: Notices) -> None:
+    def __init__(
+        self, settings: NodeSettings, declared: Sequence[Channel], notices: Notices
+    ) -> None:
         self._settings, self._notices = settings, notices
         self._node, self._raw = settings.name, settings.raw
         self._declared = {channel.name: channel for channel in declared}
         self._channels = dict(self._declared)  # and those met on standard input
         self._models = ModelCache(settings.state, self._node)
+        self._period = 0
         self._memory_file = settings.state / "memory"
         self.agent = self._agent(self._first_bundle(settings.bundle))
         self._waiting = self._recall()
@@ -40,6 +43,11 @@ class Runner:
     @property
     def running(self) -> str:
         return self.agent.bundle
+
+    @property
+    def period(self) -> int:
+        """The time between the readings that its model was trained on, or 0 with no model."""
+        return self._period if self.running else 0
 
     def feed(self, readings: Sequence[Reading]) -> Reports | None:
         self._meet(readings)
@@ -92,6 +100,7 @@ class Runner:
             return LearningAgent(list(self._channels.values()), raw=self._raw)
         agent = ScoringAgent(self._with_declared_ranges(bundle), self._node, raw=self._raw)
         agent.take_on(list(self._channels.values()))
+        self._period = bundle.manifest.period
         return agent
 
     def _with_declared_ranges(self, bundle: Bundle) -> Bundle:

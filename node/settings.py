@@ -16,7 +16,7 @@ from .sources.source import Source
 
 
 @dataclass(frozen=True)
-class Settings:
+class NodeSettings:
     name: str
     broker: Broker
     state: Path
@@ -46,3 +46,6 @@ class Settings:
         name, sources = check_name(name, "node"), parse_sources(source)
         own = bundle and Bundle.load(bundle, name)  # the rest of a site can be many megabytes
         return cls(name, bundle=own, sources=sources, on_alarm=command, **plain)
+
+
+Settings = NodeSettings  # as node/fit.py and ops/doctor.py import it

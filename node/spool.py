@@ -35,15 +35,16 @@ class Spool:
         self._last: int = 0  # the id of the newest row
         self._floor = 0  # rows up to this id are gone, whatever the file says
         self._db: sqlite3.Connection | None = None
+        self._released = False  # whether the file is closed, though its tally is known
         self.commit()
 
     def rows(self) -> Iterator[Row]:
         """Oldest first."""
-        if not self._db or not self.reports:
+        if not (self._db or self._released) or not self.reports:
             return
         unseen = self.reports
         try:
-            for fields in self._db.execute(ROWS, [self._floor]):
+            for fields in (self._db or self._open()).execute(ROWS, [self._floor]):
                 row = Row.checked(fields)
                 if (unseen := unseen - (row.stop - row.first)) < 0:
                     break
@@ -80,6 +81,12 @@ class Spool:
         self.reports, self._bytes, self.dropped, self._last = tally
         return True
 
+    def release(self) -> None:
+        """Close the file until it is needed again."""
+        if self._db:
+            self._db.close()
+            self._db, self._released = None, True
+
     def close(self) -> None:
         if self._db:
             self._db.close()
@@ -93,7 +100,8 @@ class Spool:
                     f"{FORMAT}: upgrade oddmote"
                 )
             db.executescript(SCHEMA)
-            self._read_tally(db)
+            if not self._released:
+                self._read_tally(db)
         except BaseException:
             db.close()
             raise
@@ -114,7 +122,7 @@ class Spool:
         return self._notices.add("disk", text)
 
     def _salvage(self, path: Path) -> None:
-        was_open, floor = self._db is not None, self._floor
+        was_open, floor = self._db is not None or self._released, self._floor
         self.close()
         kept = path.with_name(f"damaged-{wall_clock()}-{path.name}")
         path.rename(kept)

@@ -29,7 +29,10 @@ RESEND_FIRST, RESEND_LAST = 1.0, 8.0  # seconds; the wait doubles from one to th
 
 
 class Uplink:
-    def __init__(self, broker: Broker, site: str, node: str, outbox: Outbox, bundle: str) -> None:
+    def __init__(
+        self, broker: Broker | Link, site: str, node: str, outbox: Outbox, bundle: str
+    ) -> None:
+        """Whoever shares a link subscribes it to the gateway's status, and closes it."""
         self.outbox = outbox
         self.bundle = bundle
         self.channels: tuple[Channel, ...] = ()  # these two go into heartbeats
@@ -39,7 +42,12 @@ class Uplink:
         self._topics, self._node = Topics(site), check_name(node, "node")
         self._acks, self._reports = (self._topics.node(node, leaf) for leaf in ("ack", "reports"))
         self._gateway = self._topics.gateway_status
-        self.link = Link(broker, [self._acks, self._gateway, self._topics.node(node, "refill")])
+        own, self._shared = (
+            [self._acks, self._topics.node(node, "refill")],
+            isinstance(broker, Link),
+        )
+        self.link = broker if isinstance(broker, Link) else Link(broker, [*own, self._gateway])
+        self._to_subscribe = own if self._shared else []  # on each new connection
         self._connection, self._dropped, self._announced = 0, outbox.dropped, bundle
         self._in_flight: Batch | None = None
         self._patience = RESEND_FIRST
@@ -52,13 +60,19 @@ class Uplink:
         self.outbox.put(reports, monotonic())
         self._send()
 
-    def poll(self, timeout: float) -> list[Message]:
-        """Wait up to `timeout` seconds for the gateway, then do whatever is due.
+    def declare(self, channels: tuple[Channel, ...]) -> None:
+        """Tell the gateway at once if these are news."""
+        if channels != self.channels:
+            self.channels, self._beat_at, self._declare_at = channels, 0.0, 0.0
 
-        Hands back the messages that are not about delivery.
-        """
+    def poll(self, timeout: float) -> list[Message]:
+        """Wait up to `timeout` seconds for the gateway, and handle what has come."""
+        return self.handle(self.link.receive(timeout))
+
+    def handle(self, messages: Iterable[Message]) -> list[Message]:
+        """Do whatever is due, and hand back the messages that are not about delivery."""
         rest: list[Message] = []
-        for message in self.link.receive(timeout):
+        for message in messages:
             if message.topic == self._acks:
                 self._acknowledge(message)
             elif message.topic != self._gateway:
@@ -69,6 +83,8 @@ class Uplink:
         if self._connection != self.link.connections:
             self._connection = self.link.connections
             self._send_at = self._beat_at = self._declare_at = now
+            for topic in self._to_subscribe:
+                self.link.subscribe(topic)
         if now >= self._beat_at or self._announced != self.bundle:
             self._publish("ok" if self.bundle else "learning")
             self._beat_at, self._announced = now + HEARTBEAT, self.bundle
@@ -84,7 +100,8 @@ class Uplink:
         self.outbox.close()
         self._declare_at = 0.0
         self._publish("stopped")
-        self.link.close()
+        if not self._shared:
+            self.link.close()
 
     def _hear_gateway(self, status: Message) -> None:
         if not status.retained:  # it may have just come back

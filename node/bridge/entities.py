@@ -1,6 +1,7 @@
 """Home Assistant's entities as nodes and channels. It names them `domain.device_quantity`."""
 
 import re
+from unicodedata import combining, normalize
 
 NO_VALUE = ("unavailable", "unknown")
 # States that are 1 and 0, besides on and off.
@@ -18,7 +19,7 @@ _QUANTITIES = {
     """,
     "binary_sensor": """
         contact door window opening motion occupancy presence vibration water_leak leak smoke
-        tamper running problem battery_low
+        tamper running problem battery battery_low
     """,
 }
 _ENDINGS = {
@@ -26,6 +27,16 @@ _ENDINGS = {
     for domain, names in _QUANTITIES.items()
 }
 _OWN_CHANNEL = {"sensor": "value", "switch": "state"}  # in other domains, the domain's name
+
+
+def entity_name(name: str) -> str:
+    """A device's name as it stands in its entities.
+
+    >>> entity_name("Küche/Fridge 2")
+    'kuche_fridge_2'
+    """
+    plain = "".join(sign for sign in normalize("NFKD", name) if not combining(sign))
+    return "_".join(re.findall(r"[^\W_]+", plain.casefold())) or name
 
 
 def node_and_channel(entity: str) -> tuple[str, str]:
@@ -38,5 +49,6 @@ def node_and_channel(entity: str) -> tuple[str, str]:
     """
     domain, _, name = entity.partition(".")
     if domain in _ENDINGS and (match := _ENDINGS[domain].fullmatch(name)):
-        return match[1], match[2]
+        is_flag = domain == "binary_sensor" and match[2] == "battery"
+        return match[1], "battery_low" if is_flag else match[2]
     return name or domain, _OWN_CHANNEL.get(domain, domain)

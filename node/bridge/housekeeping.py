@@ -8,9 +8,11 @@ LOW_BATTERY = 15  # percent; coin cells fall quickly from about here
 _HOUSEKEEPING = re.compile(
     r"(.*[._])?(link_?quality|lqi|rssi|snr|signal_strength|wifi_signal|last_seen|elapsed"
     r"|f_?cnt|f_?port|seq(uence)?|(frame|packet|msg|message|boot|power_outage)_?(count(er)?|id)"
-    r"|uptime(_?sec)?|heap|firmware|version|update_available)"
+    r"|uptime(_?sec)?|heap|firmware|version|update_available|device_temperature)"
     r"|(.*[._])?(low_?)?v?bat(t|tery)?_?(v|mv|voltage|level|low|percent(age)?|status|state)?"
-    r"|(wifi|update|device)\..*|(device_?|sensor_?)?id",
+    r"|(wifi|update|device)\..*|(.*[._]|device|sensor)?id|action(_.*)?"
+    # The gateway's own verdict on a node comes back from Home Assistant under this name.
+    r"|problem(_\d+)?",
     re.IGNORECASE,
 )
 

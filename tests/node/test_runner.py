@@ -14,7 +14,7 @@ from oddmote.node import Detector, agent
 from oddmote.node.agent import LearningAgent, ScoringAgent
 from oddmote.node.notices import Notices
 from oddmote.node.runner import Runner
-from oddmote.node.settings import Settings
+from oddmote.node.settings import NodeSettings
 from oddmote.node.sources import parse_sources
 from oddmote.node.sources.jsonlines import Reading
 from sites import variant
@@ -26,7 +26,7 @@ NODE = "room-1"
 def start(tmp_path):
     def start(bundle, declared=(), raw=True, notices=None, source="stdin"):
         sources = parse_sources([source])
-        settings = Settings(NODE, None, tmp_path, "default", bundle, sources, None, raw, (), 1)
+        settings = NodeSettings(NODE, None, tmp_path, "default", bundle, sources, None, raw, (), 1)
         return Runner(settings, declared, Notices() if notices is None else notices)
 
     return start

@@ -19,7 +19,7 @@ import pytest
 from harness import ROOT, free_port, listens, wait_for
 from oddmote.core.errors import InputError
 from oddmote.core.times import SECOND
-from oddmote.node.intake import Intake
+from oddmote.node.intake import SourceThreads
 from oddmote.node.sources import parse_sources
 
 
@@ -298,7 +298,7 @@ def test_a_hung_or_dead_source_blocks_no_other_and_comes_back(tmp_path, monkeypa
         {"type": "python", "function": "own_sensors:steady", "arguments": {"level": 4}},
     ]
     tables[2]["channels"] = {"steady": {"from": "a.b", "scale": 10, "offset": 2}}
-    with closing(Intake(parse_sources(tables), SECOND // 10)) as intake:
+    with closing(SourceThreads(parse_sources(tables), SECOND // 10)) as intake:
         intake.start(lambda: None)
 
         def latest(channel, value):

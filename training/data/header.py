@@ -60,7 +60,7 @@ def is_bare_series(rows: list[Row]) -> bool:
     if not usual_width(rows) == len(first) == 2:
         return False
     time, value = first
-    return bool(re.match(f"{DATE}|{_EPOCH}", time) and re.fullmatch(r"[-+\w.]*(,\d+)?", value))
+    return bool(re.match(f"{DATE}|{_EPOCH}", time) and not re.search(r"[:;|]|,.*,", value))
 
 
 def with_row_names(rows: list[Row]) -> list[Row]:

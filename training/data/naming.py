@@ -6,8 +6,6 @@ from itertools import pairwise
 from typing import NamedTuple
 from unicodedata import normalize
 
-import pandas as pd
-
 from .excerpts import Excerpt
 from .files import File
 from .options import DataOptions
@@ -73,20 +71,32 @@ def _name_lone_tables(lone: list[Found]) -> Named:
 def _with_one_spelling(named: Named) -> Named:
     """Names that differ only in case or in how accents are composed are a slip of the hand.
 
-    Only rows of the same time prove that they are two nodes.
+    Only two values of one channel at one time prove that they are two nodes.
     """
     alike = defaultdict[str, dict[str, list[Excerpt]]](dict)
     for name, excerpt in named:
         alike[normalize("NFC", name).casefold()].setdefault(name, []).append(excerpt)
     right: dict[str, str] = {}
     for spellings in alike.values():
-        facts = {name: [one.facts for one in own] for name, own in spellings.items()}
-        usual, *rare = sorted(facts, key=lambda name: -sum(map(len, facts[name])))
+        if len(spellings) == 1:
+            continue
+        cells = {name: _cells(own) for name, own in spellings.items()}
+        usual, *rare = sorted(cells, key=lambda name: -len(cells[name]))
         for name in rare:
-            own, others = pd.concat(facts[name]), pd.concat(facts[usual])
-            if "time" in own and "time" in others and not own["time"].isin(others["time"]).any():
+            if cells[name] and cells[name].isdisjoint(cells[usual]):
                 log.warning("Took the node %a for a spelling of %a", name, usual)
                 right[name] = usual
             else:
                 log.warning("%a and %a are two nodes, though they look alike", name, usual)
     return [(right.get(name, name), excerpt) for name, excerpt in named]
+
+
+def _cells(excerpts: list[Excerpt]) -> set[tuple[str, object]]:
+    """The channel and the time of each value."""
+    return {
+        (channel, time)
+        for one in excerpts
+        if "time" in one.facts
+        for channel in one.values.columns
+        for time in one.facts["time"][one.values[channel].notna()]
+    }

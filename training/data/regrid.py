@@ -49,9 +49,8 @@ def regrid(node: str, excerpts: list[Excerpt], period: int | None, end: int) -> 
     values = values.dropna(how="all")
     times = grid[values.index]
     facts = pd.concat([one.facts for one in excerpts]).sort_values("time", kind="stable")
-    facts = facts.iloc[_latest(facts["time"].astype(np.int64).to_numpy(np.int64), times)].assign(
-        time=times
-    )
+    rows = _latest(np.asarray(facts["time"].astype(np.int64), np.int64), times)
+    facts = facts.iloc[rows].assign(time=times)
     return [replace(excerpts[0], facts=facts, values=values.set_axis(facts.index))]
 
 
@@ -63,7 +62,7 @@ def _by_channel(excerpts: list[Excerpt], *, keep_missing: bool) -> dict[str, Sam
             pieces[name].append(timed[name] if keep_missing else timed[name].dropna())
     whole = {name: pd.concat(own).sort_index(kind="stable") for name, own in pieces.items()}
     return {
-        name: (own.index.to_numpy(np.int64), own.to_numpy(np.float64))
+        name: (own.index.to_numpy(np.int64), np.asarray(own, np.float64))
         for name, own in whole.items()
         if own.count()
     }

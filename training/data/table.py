@@ -130,6 +130,7 @@ def _delimited(
             BytesIO(data),
             encoding=encoding,
             sep=r"\s+" if delimiter == " " else delimiter,
+            lineterminator=None if b"\n" in data else "\r",  # or an empty first cell is lost
             skiprows=header + 1,
             names=positions,
             dtype=dict.fromkeys(text, _RAW_TEXT),

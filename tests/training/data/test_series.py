@@ -94,6 +94,11 @@ def test_a_slip_in_a_name_makes_no_second_node(read, caplog, slip):
     assert f"{slip!a} for a spelling of 'Caf\\xe9'" in caplog.text
 
 
+def test_a_slip_in_a_table_with_a_row_for_each_value(read):
+    text = long_table("time,node,channel,value").replace("loft", "LOFT", 1)
+    assert first_values(read(text)) == LEVELS
+
+
 def test_names_that_look_alike_but_share_times_stay_apart(read, caplog):
     assert list(read("time_s,node,x\n0,a,1\n0,A,2\n1,a,1\n").tracks) == ["A", "a"]
     assert "'A' and 'a' are two nodes" in caplog.text

@@ -41,6 +41,7 @@ def assert_is_the_site(recording):
 SAME = {
     "clean": CLEAN,
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR and an empty column": "".join(f",{row}\r" for row in (HEADER, *ROWS)),
     "tabs": CLEAN.replace(",", "\t"),
     "padded": CLEAN.replace(",", " , "),
     "quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),

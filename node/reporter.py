@@ -1,0 +1,55 @@
+"""A node from its readings on: the model, the local alarm, delivery and deployments."""
+
+import logging
+from collections.abc import Sequence
+
+from ..core.link import Link, Message
+from ..core.manifest import Channel
+from ..core.rollout import Receiver
+from ..core.topics import Topics
+from .agent import ScoringAgent
+from .alarm import Alarm
+from .outbox import Outbox
+from .runner import Runner
+from .settings import NodeSettings
+from .sources.jsonlines import Reading
+from .uplink import Uplink
+
+log = logging.getLogger(__name__)
+
+
+class Reporter:
+    def __init__(
+        self,
+        settings: NodeSettings,
+        declared: Sequence[Channel],
+        outbox: Outbox,
+        link: Link | None = None,
+    ) -> None:
+        """Without a `link` that it shares with other nodes, it opens its own."""
+        name, site = settings.name, settings.site
+        self.runner = Runner(settings, declared, outbox.notices)
+        self.uplink = Uplink(link or settings.broker, site, name, outbox, self.runner.running)
+        self._alarm = Alarm(settings.on_alarm, name) if settings.on_alarm else None
+        self._rollout = Receiver(self.uplink.link, Topics(site), name, self.runner)
+
+    def report(self, readings: Sequence[Reading]) -> None:
+        if readings and (reports := self.runner.feed(readings)):
+            self.uplink.put(reports)
+            if self._alarm:
+                agent = self.runner.agent
+                sphere = agent.detector.spec.sphere if isinstance(agent, ScoringAgent) else None
+                self._alarm.watch(reports, sphere)
+
+    def listen(self, messages: Sequence[Message]) -> None:
+        """Handle what the link has received for this node, and do whatever is due."""
+        refills = self._rollout.poll(self.uplink.handle(messages))
+        self.uplink.bundle, agent = self.runner.running, self.runner.agent
+        asked = any(one.topic.endswith("/refill") and not one.retained for one in refills)
+        if asked and isinstance(agent, ScoringAgent):
+            log.info("taking the next frames for the new normal")
+            agent.detector.refill()
+
+    def close(self) -> None:
+        self.uplink.close()
+        self.runner.remember(stopped=True)
