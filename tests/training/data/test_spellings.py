@@ -41,6 +41,7 @@ def assert_is_the_site(recording):
 SAME = {
     "clean": CLEAN,
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR and an empty column": "".join(f",{row}\r" for row in (HEADER, *ROWS)),
     "tabs": CLEAN.replace(",", "\t"),
     "padded": CLEAN.replace(",", " , "),
     "quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
@@ -63,6 +64,9 @@ SAME = {
     "exported twice": CLEAN + CLEAN,
     "a row a channel": lines(HEADER, *ROWS[:3], ROWS[3][:-6], ROWS[3].replace("20.5", "")),
     "date and time apart": CLEAN.replace("time", "Date,Time").replace(" ", ","),
+    "another name for the node": CLEAN.replace("node", "device"),
+    "R's row names": lines(HEADER, *(f'"{n}",{row}' for n, row in enumerate(ROWS, 1))),
+    "row numbers": lines(f"No.,{HEADER}", *(f"{n},{row}" for n, row in enumerate(ROWS, 1))),
     "unnamed time": CLEAN.removeprefix("time"),
     "spelled blank": CLEAN.replace(",\n", ",N/A\n"),
 }
@@ -82,7 +86,6 @@ SETTLED = [
     (CLEAN.replace("2027-03-14 ", "Day 73 of 2027 "), "--time-column|--time-format", {
         "time_format": "Day %j of %Y %H:%M:%S"
     }),
-    (CLEAN.replace("node", "device"), "--node-column", {"node_column": "Device"}),
 ]  # fmt: skip
 
 
