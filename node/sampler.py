@@ -39,7 +39,7 @@ class Sampler:
     def __init__(self, sources: Sequence[Source], period: int | None, now: float) -> None:
         self.period = pace(sources, period)
         self._slots = {
-            name: _Slot(tap, source.every(period) / SECOND, now)
+            name: _Slot(tap, max(source.every(period), source.read_time()) / SECOND, now)
             for source in sources
             for name, tap in source.taps().items()
         }

@@ -12,13 +12,14 @@ import msgspec
 from msgspec.structs import fields
 
 from ...core.errors import InputError, suggestion
+from .iio import Iio
 from .jsonlines import is_channel
 from .modbus import Modbus
 from .mqtt import Mqtt
 from .python import Python
 from .source import Source
 from .streams import Command, Serial, Stdin
-from .sysfs import Hwmon, Iio, OneWire
+from .sysfs import Hwmon, OneWire
 
 _KINDS = {
     str(kind.__struct_config__.tag): kind

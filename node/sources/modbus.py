@@ -3,27 +3,17 @@
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
-from ...core.errors import InputError
-from .source import Sample, Source, Tap
+from ...core.durations import parse_duration
+from ...core.times import SECOND
+from .registers import DeviceId, Register, plan_reads
+from .source import Sample, Source
 
 if TYPE_CHECKING:
     from pymodbus.client import ModbusSerialClient, ModbusTcpClient
-
-DeviceId = Annotated[int, Meta(ge=0, le=255)]
-
-
-class Register(Tap, frozen=True, kw_only=True):
-    address: Annotated[int, Meta(ge=0, le=65535)]  # as on the wire: register 40001 is 0
-    table: Literal["holding", "input"] = "holding"
-    type: Literal["int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64"] = (
-        "int16"
-    )
-    word_order: Literal["big", "little"] = "big"
-    device: DeviceId | None = None  # by default, the source's
 
 
 class Modbus(Source, frozen=True, kw_only=True, tag="modbus"):
@@ -34,41 +24,37 @@ class Modbus(Source, frozen=True, kw_only=True, tag="modbus"):
     baud: Annotated[int, Meta(gt=0)] = 9600
     parity: Literal["N", "E", "O"] = "N"
     stop_bits: Literal[1, 2] = 1
+    timeout: str | float = "1s"  # for each answer; a dead device holds up the bus for this long
+    # In one request. The protocol allows 125, but many meters take fewer.
+    max_registers: Annotated[int, Meta(ge=1, le=125)] = 32
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if parse_duration(self.timeout) > 10 * SECOND:  # well within the bus's LONGEST_DELAY
+            raise ValueError("`timeout` may be at most 10s")
         if bool(self.host) == isinstance(self.port, str):
             raise ValueError("give a `host` for TCP, or a serial device as `port` for RTU")
 
     def samples(self, beats: Iterator[object]) -> Iterator[Sample]:
-        from pymodbus import ModbusException
+        from .modbus_bus import Bus
 
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)  # it would repeat each failure
         with closing(self._client()) as client:
+            bus = Bus(client, plan_reads(self.channels, self.device, self.max_registers))
             for _ in beats:
-                for name, register in self.channels.items():
-                    try:
-                        yield {name: self._read(client, register)}
-                    except (ModbusException, InputError) as error:
-                        yield {name: error}
+                yield from bus.poll()
 
     def _client(self) -> "ModbusSerialClient | ModbusTcpClient":
         from pymodbus.client import ModbusSerialClient, ModbusTcpClient
 
+        seconds = parse_duration(self.timeout) / SECOND
         if isinstance(self.port, int):
-            return ModbusTcpClient(self.host, port=self.port, retries=0)
+            return ModbusTcpClient(self.host, port=self.port, timeout=seconds, retries=0)
         return ModbusSerialClient(
-            self.port, baudrate=self.baud, parity=self.parity, stopbits=self.stop_bits, retries=0
+            self.port,
+            baudrate=self.baud,
+            parity=self.parity,
+            stopbits=self.stop_bits,
+            timeout=seconds,
+            retries=0,
         )
-
-    def _read(self, client: "ModbusSerialClient | ModbusTcpClient", register: Register) -> float:
-        kind = client.DATATYPE[register.type.upper()]
-        holding = register.table == "holding"
-        read = client.read_holding_registers if holding else client.read_input_registers
-        device = self.device if register.device is None else register.device
-        answer = read(register.address, count=kind.value[1], device_id=device)
-        if answer.isError() or len(answer.registers) != kind.value[1]:
-            place = f"{register.table} register {register.address}"
-            raise InputError(f"device {device} refuses {place}: {answer}")
-        value = client.convert_from_registers(answer.registers, kind, register.word_order)
-        return float(cast(float, value))

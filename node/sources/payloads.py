@@ -13,7 +13,8 @@ from .source import Sample, Source, Tap
 
 MAX_LINE = 1 << 20  # bytes; 561 channels with long names take about 25 KiB
 
-_BARE_NAN = re.compile(rb"(?<=[:,\[])\s*-?nan(?=\s*[,}\]])")  # as C's printf writes it
+# What C's printf and Arduino's print write for a number that they cannot spell.
+_NO_NUMBER = re.compile(rb"(?<=[:,\[])\s*-?(?:nan|inf|ovf)(?=\s*[,}\]])")
 _WORDS = {"on": 1.0, "true": 1.0, "off": 0.0, "false": 0.0}
 _SCALAR = float, int, str
 _ABSENT = object()
@@ -40,7 +41,8 @@ def split_lines(chunks: Iterator[bytes], *, joined_late: bool = False) -> Iterat
 def parse_json(payload: bytes) -> object:
     _check_length(payload)
     try:
-        return json.loads(_BARE_NAN.sub(b"null", payload) if b"nan" in payload else payload)
+        suspect = b"nan" in payload or b"inf" in payload or b"ovf" in payload
+        return json.loads(_NO_NUMBER.sub(b"null", payload) if suspect else payload)
     except (ValueError, RecursionError) as error:
         raise InputError(f"it is not JSON ({error})") from error
 
@@ -114,5 +116,13 @@ class TextSource(Source, frozen=True, kw_only=True):
         columns = keys or range(1, len(self.channels) + 1)
         if len(cells) < max(columns) or (not keys and len(cells) > len(columns)):
             raise InputError(f"{payload[:80]!r} has {len(cells)} cells, not {max(columns)}")
-        values = (float(cells[column - 1].strip('" ') or "nan") for column in columns)
+        values = (_cell(cells[column - 1].strip('" ')) for column in columns)
         return dict(zip(self.channels, values, strict=True))
+
+
+def _cell(text: str) -> float | InputError:
+    """One that is no number, such as an Arduino's `ovf`, fails only its own channel."""
+    try:
+        return float(text or "nan")
+    except ValueError:
+        return InputError(f"{text[:40]!r} is not a number")

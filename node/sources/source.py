@@ -53,6 +53,10 @@ class Source(Struct, frozen=True, kw_only=True, tag_field="type"):
             return node_period or self.usual_period
         return parse_duration(self.period)
 
+    def read_time(self) -> int:
+        """How long reading all its channels is known to take, where the sensor sets the pace."""
+        return 0
+
     def taps(self) -> Mapping[str, Tap]:
         """The channels, with whatever the source knows about them filled in."""
         return self.channels

@@ -1,4 +1,4 @@
-"""Sensors that the Linux kernel drives: IIO, hwmon and 1-Wire."""
+"""Sensors that the Linux kernel drives: hwmon, 1-Wire, and what IIO shares with them."""
 
 import math
 import re
@@ -13,13 +13,14 @@ from ...core.errors import InputError, suggestion
 from .payloads import attempt
 from .source import Sample, Source, Tap
 
+Unit = tuple[str, float]  # ours, and how many of the kernel's make one
 
-class _Device(Source, frozen=True, kw_only=True):
+
+class Device(Source, frozen=True, kw_only=True):
     """A folder with a file for each quantity."""
 
     pattern: ClassVar[str]
-    # By kind of quantity: our unit, and how many of the kernel's make one.
-    units: ClassVar[dict[str, tuple[str, float]]]
+    units: ClassVar[dict[str, Unit]]  # by quantity
 
     device: str  # what its `name` file says
     at: str = ""  # a part of its real path, such as an I²C address, where two have one name
@@ -28,8 +29,8 @@ class _Device(Source, frozen=True, kw_only=True):
     def taps(self) -> Mapping[str, Tap]:
         # A value that the user scales is in a unit that only the user knows.
         return {
-            name: tap if tap.unit or tap.scale != 1 else replace(tap, unit=self._unit(name)[0])
-            for name, tap in self.channels.items()
+            n: tap if tap.unit or tap.scale != 1 else replace(tap, unit=self.unit(self._key(n))[0])
+            for n, tap in self.channels.items()
         }
 
     def samples(self, beats: Iterator[object]) -> Iterator[Sample]:
@@ -43,14 +44,14 @@ class _Device(Source, frozen=True, kw_only=True):
     def read(self, folder: Path, key: str) -> float:
         raise NotImplementedError
 
+    def unit(self, key: str) -> Unit:
+        return self.units.get(quantity(key), ("", 1))
+
     def _sample(self, folder: Path, name: str) -> Sample:
-        return {name: self.read(folder, self._key(name)) / self._unit(name)[1]}
+        return {name: self.read(folder, key := self._key(name)) / self.unit(key)[1]}
 
     def _key(self, name: str) -> str:
         return str(self.channels[name].key or name)
-
-    def _unit(self, name: str) -> tuple[str, float]:
-        return self.units.get(_kind(self._key(name)), ("", 1))
 
     def _find(self) -> Path:
         """By name, since the kernel's numbers change from boot to boot."""
@@ -69,44 +70,12 @@ class _Device(Source, frozen=True, kw_only=True):
                 raise InputError(f"there is no device called {self.device!r}. {advice}")
 
 
-def _kind(key: str) -> str:
+def quantity(key: str) -> str:
+    """`voltage` for `voltage0`, and `accel` for `accel_x`."""
     return re.split(r"[\d_-]", key)[0]
 
 
-class Iio(_Device, frozen=True, kw_only=True, tag="iio"):
-    pattern = "bus/iio/devices/iio:device*"
-    units: ClassVar = {
-        "temp": ("°C", 1000),
-        "humidityrelative": ("%", 1000),
-        "pressure": ("hPa", 0.1),
-        "voltage": ("V", 1000),
-        "current": ("A", 1000),
-        "power": ("W", 1000),
-        "illuminance": ("lx", 1),
-        "accel": ("m/s²", 1),
-        "anglvel": ("rad/s", 1),
-    }
-
-    def taps(self) -> Mapping[str, Tap]:
-        taps = super().taps()
-        if not self.device.startswith("dht11"):
-            return taps
-        # A DHT11's or DHT22's weak checksum lets a doubled or halved value through now and then.
-        return {n: replace(tap, jump=tap.jump or abs(5 * tap.scale)) for n, tap in taps.items()}
-
-    def read(self, folder: Path, key: str) -> float:
-        if (scaled := folder / f"in_{key}_input").exists():
-            return float(scaled.read_bytes())
-
-        def attribute(name: str, default: float) -> float:
-            files = (folder / f"in_{owner}_{name}" for owner in (key, _kind(key)))
-            return next((float(file.read_bytes()) for file in files if file.exists()), default)
-
-        raw = float((folder / f"in_{key}_raw").read_bytes())
-        return (raw + attribute("offset", 0)) * attribute("scale", 1)
-
-
-class Hwmon(_Device, frozen=True, kw_only=True, tag="hwmon"):
+class Hwmon(Device, frozen=True, kw_only=True, tag="hwmon"):
     pattern = "class/hwmon/hwmon*"
     units: ClassVar = {
         "temp": ("°C", 1000),

@@ -75,6 +75,18 @@ def test_a_value_stands_for_three_of_its_own_periods_and_null_ends_it_at_once():
     np.testing.assert_equal(readings[[899, 900, 2009, 2010], 1], [20, np.nan, 21, np.nan])
 
 
+def test_an_scd41_whose_channels_each_wait_five_seconds_is_never_missing():
+    names = ["concentration_co2", "temp", "humidityrelative"]
+    scd41 = {"type": "iio", "device": "scd41", "period": "2s", "channels": {n: {} for n in names}}
+
+    def samples_at(now):  # a round takes 15 s, and the next starts with the following beat
+        return [{names[now % 18 // 6]: 20.0}] if now % 6 == 0 else []
+
+    sampler, readings, _ = play([scd41], 120, samples_at)
+    assert sampler.period == 2 * SECOND
+    assert np.isfinite(readings[6:]).all()
+
+
 def test_a_million_degrees_is_out_of_range():
     _, _, incidents = play([ZIGBEE], 9000, lambda now: [{"slow": 1e6 if now == 3000 else 20}])
     assert incidents == [("out_of_range", ("slow",))]

@@ -69,6 +69,42 @@ def test_iio_applies_offset_and_scale_and_converts_units(tmp_path):
     assert [tap.unit for tap in iio.taps().values()] == ["°C", "hPa", "V", "V", "m/s²", "%"]
 
 
+# What each driver's files hold, by its source, for the value and the unit at the end of the row.
+DRIVERS = [
+    ("bme280", "humidityrelative", {"input": "45230.468750000"}, 45.23, "%"),
+    ("bme680", "humidityrelative", {"input": "45.230000000"}, 45.23, "%"),
+    ("bme680", "temp", {"input": 21500}, 21.5, "°C"),
+    ("bme680", "resistance", {"input": 82986}, 82986, "Ω"),
+    ("scd30", "concentration_co2", {"raw": 80000, "scale": "0.000001"}, 800, "ppm"),
+    ("scd41", "concentration_co2", {"raw": 800, "scale": "0.000100"}, 800, "ppm"),
+    ("scd41", "temp", {"raw": 24904, "offset": -16852.114286, "scale": 2.670288085}, 21.5, "°C"),
+    ("ccs811", "concentration_voc", {"raw": 120, "scale": "0.000000100"}, 120, "ppb"),
+    ("sgp30", "concentration_co2", {"input": "0.000800"}, 800, "ppm"),
+    ("sgp30", "concentration_voc", {"input": "0.000000120"}, 120, "ppb"),
+    ("sgp30", "concentration_h2", {"raw": 13119}, 13119, ""),
+    ("sgp40", "concentration_voc", {"input": "250.000000"}, 250, ""),
+    ("sps30", "massconcentration_pm2p5", {"input": "7.250000"}, 7.25, "µg/m³"),
+    ("hts221", "temp", {"raw": 150, "offset": 1000, "scale": 0.018695652}, 21.5, "°C"),
+    ("hts221", "humidityrelative", {"raw": -3000, "offset": -9000, "scale": -0.00375}, 45, "%"),
+    ("hdc3020", "temp", {"raw": 24904, "offset": -16852, "scale": 0.002670288}, 21.5, "°C"),
+    ("hdc3020", "temp", {"raw": 24904, "offset": -16852, "scale": 2.670288085}, 21.5, "°C"),
+    ("mpl3115", "temp", {"raw": 344, "scale": 0.0625}, 21.5, "°C"),
+    ("mpl3115", "pressure", {"raw": 405300, "scale": 0.00025}, 1013.25, "hPa"),
+    ("hp206c", "temp", {"raw": 2150, "scale": 0.01}, 21.5, "°C"),
+    ("icp10100", "temp", {"raw": 24904, "offset": -45000, "scale": 2.670288}, 21.5, "°C"),
+    ("bm1390", "pressure", {"raw": 2075136, "scale": 0.000488281}, 1013.25, "hPa"),
+]
+
+
+@pytest.mark.parametrize(("driver", "key", "files", "value", "unit"), DRIVERS)
+def test_each_iio_driver_is_read_in_its_own_unit(driver, key, files, value, unit, tmp_path):
+    files = {f"in_{key}_{name}": text for name, text in files.items()}
+    device(tmp_path, "bus/iio/devices/iio:device0", name=driver, **files)
+    iio = source(f'type = "iio"\ndevice = "{driver}"\nsysfs = "{tmp_path}"\nchannels.{key} = {{}}')
+    assert once(iio) == {key: pytest.approx(value, rel=1e-4)}
+    assert iio.taps()[key].unit == unit
+
+
 def test_hwmon_is_found_by_name_whatever_its_number(tmp_path):
     values = {"temp1": 45500, "in0": 3300, "curr1": 250, "power1": 1_500_000}
     files = {f"{key}_input": value for key, value in values.items()}
@@ -167,6 +203,8 @@ def test_serial_counts_only_whole_valid_lines(tmp_path):
         {"t": "22.0", "h": "nan"},
         {"t": "-30.0", "h": "42.0"},
     ]
+    cable.send(b"ovf,43\n")
+    assert stream.next() == {"t": "error", "h": "43.0"}
     cable.unplug()
     assert isinstance(stream.queue.get(timeout=30), OSError)
 
@@ -181,6 +219,7 @@ MQTT_CASES = [
         {"a": "21.5", "pm": "7.0"},
     ),
     ("tele/SENSOR", '{"AM2301":{"Temperature":nan},"SDS":{"PM2.5":8}}', {"a": "nan", "pm": "8.0"}),
+    ("tele/SENSOR", '{"AM2301":{"Temperature":ovf},"SDS":{"PM2.5":9}}', {"a": "nan", "pm": "9.0"}),
     ("tele/SENSOR", '{"AM2301":{"Temperature":21.5}', {"a": "error", "pm": "error"}),
     ("esp/state", "18.25", {"e": "18.25"}),
     ("esp/state", "nan", {"e": "nan"}),
@@ -259,7 +298,7 @@ def test_modbus(transport, processes, tmp_path):
         processes.start(sys.executable, "-c", MODBUS_SERVER, tmp_path / "theirs")
         place = f'port = "{tmp_path}/ours"'
     modbus = source(place + REGISTERS)
-    wait_for(lambda: next(modbus.samples(iter([0]))) == {"signed": -100}, "an answer")
+    wait_for(lambda: once(modbus)["signed"] == -100, "an answer")
     sample = once(modbus)
     assert "holding register 900" in str(sample.pop("absent"))
     assert sample == {"signed": -100, "unsigned": 65436, "real": 21.5, "swapped": 0x20001}
