@@ -15,6 +15,7 @@ from time import monotonic
 from filelock import FileLock, Timeout
 
 from .errors import OddmoteError
+from .files import make_private_folder
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 @contextmanager
 def sole_use(state: Path, role: str) -> Generator[None]:
     """Keep other daemons of this role out of the state folder."""
-    state.mkdir(parents=True, exist_ok=True)
+    make_private_folder(state)
     try:
         lock = FileLock(state / f"{role}.lock").acquire(timeout=0)
     except Timeout:

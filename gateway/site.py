@@ -4,6 +4,7 @@ What comes out depends on the reports alone, and not on how they were batched or
 as long as none is late. That is why a backtest is what production would have done.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -53,6 +54,7 @@ class Site:
         self._checks = Checks(state.nodes, self.specs, self.tick)
         self._ledger = Ledger(state.cases, self.tick)
         self._results = Results()
+        self._deaf_at = -math.inf  # when the gateway last had no broker
         self.scorers: dict[str, Scorer] = {}
         for bundle in bundles:
             self.add(bundle)
@@ -80,9 +82,11 @@ class Site:
             self._results.scores.append(Scores.unscored(node, late.take(repeated)))
         return None if repeated.all() else late.take(~repeated)
 
-    def advance(self, now: float) -> Results:
-        """Score the ticks that are complete, or have waited long enough."""
-        self._notice_silence(self.aligner.clock.silence(now))
+    def advance(self, now: float, connected: bool = True) -> Results:
+        """Score the ticks that are complete, or have waited long enough. The nodes' silence
+        counts only while the gateway is `connected` to its broker."""
+        self._deaf_at = self._deaf_at if connected else now
+        self._notice_silence(min(self.aligner.clock.silence(now), now - self._deaf_at))
         return self.close(self.aligner.due(now), now)
 
     def close(self, until: int = LATEST, now: float = 0.0) -> Results:

@@ -9,6 +9,7 @@ from zlib import crc32
 
 from msgspec import convert
 
+from ..core.files import make_private_database
 from ..core.messages import Batch
 
 FORMAT = 1
@@ -51,6 +52,8 @@ def _crc(boot: int, first: int, stop: int, payload: bytes) -> int:
 
 
 def connect(path: Path | str) -> sqlite3.Connection:
+    if isinstance(path, Path):
+        make_private_database(path)
     db = sqlite3.connect(path)
     with suppress(*FAULTS):  # damage shows again at the first read
         db.execute("PRAGMA locking_mode = EXCLUSIVE")  # needs no shared-memory file

@@ -1,12 +1,13 @@
 """One Apprise URL. It is a secret, so nothing that comes out of here repeats any of it."""
 
 import logging
+import math
 import re
 from collections.abc import Sequence
 from hashlib import sha256
 from urllib.parse import unquote
 
-from apprise import Apprise, NotifyFormat, NotifyType
+from apprise import Apprise, NotifyFormat, NotifyType, OverflowMode
 
 from ...core.errors import InputError, OddmoteError
 from .message import Alert
@@ -27,6 +28,11 @@ class Destination:
             )
         self.name = f"alert URL number {number} ({service.service_name})"
         self.key = sha256(url.encode()).hexdigest()[:8]  # too short to confirm a guess at the URL
+        # Apprise knows each service's limit, but by default ignores it or sends a file instead.
+        if "overflow=" not in url:
+            service.overflow_mode = OverflowMode.TRUNCATE
+        limited = service.overflow_mode == OverflowMode.TRUNCATE and service.body_maxlen > 0
+        self.room: float = service.body_maxlen if limited else math.inf
         self._apprise = Apprise(service)
         self._words = set(re.findall(r"\w+", f"{url} {unquote(url)}".partition("://")[2]))
 

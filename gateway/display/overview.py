@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Engine
 
 from ...core.errors import InputError, NotFound, suggestion
@@ -16,10 +17,12 @@ from ...core.times import DAY, MINUTE, to_datetime
 from ..checks import OFFLINE
 from ..store import History, schema
 from ..store.feedback import Mutes, Verdict, mute, verdicts
+from ..store.journal import BROKER_LOST
 from .picture import natural
 
 SILENCE = MINUTE  # several heartbeats of a node, and several writes of a gateway
 LONGEST_MUTE = 366 * DAY
+UNREACHABLE = "the gateway cannot reach the broker"
 
 State = Literal["alarm", "offline", "learning", "muted", "ok"]
 STATES: tuple[State, ...] = get_args(State)  # the most urgent first
@@ -46,6 +49,7 @@ class SiteView(Struct, frozen=True):
     counters: dict[str, int]
     incidents: list[Verdict]  # those open, the newest first
     nodes: list[NodeView]  # those that need a look first
+    broker_lost: datetime | None = None  # since when the gateway cannot reach its broker
 
     @property
     def counts(self) -> dict[State, int]:
@@ -71,23 +75,30 @@ def survey(history: History, now: int, only: Collection[str] | None = None) -> S
     heard = history.nodes(only)
     modelled = {spec.name for spec in (manifest.nodes if manifest else ())}
     names = {*heard, *(modelled if only is None else modelled.intersection(only))}
+    lost = broker_lost(history, now)  # from then on, a node's silence says nothing of the node
     nodes = [
-        _node(name, heard.get(name), troubles.get(name, []), mutes.until(name), now)
+        node_view(name, heard.get(name), troubles.get(name, []), mutes.until(name), lost or now)
         for name in names - history.forgotten()
     ]
-    nodes.sort(
-        key=lambda n: (STATES.index(n.state), not (n.warnings or n.dropped), natural(n.node))
-    )
+    nodes.sort(key=urgency)
+    if lost:
+        nodes = [replace(node, warnings=(UNREACHABLE, *node.warnings)) for node in nodes]
+    counters: dict[str, int] = row.counters or {}
     return SiteView(
         history.site,
         "online" if running(history, now) else "offline",
         row.bundle,
         _site_state(history) if manifest and manifest.states else None,
         _moment(mutes.until()),
-        row.counters or {},
+        {name: count for name, count in counters.items() if name != BROKER_LOST},
         incidents,
         nodes,
+        _moment(lost),
     )
+
+
+def urgency(node: NodeView) -> tuple[object, ...]:
+    return STATES.index(node.state), not (node.warnings or node.dropped), natural(node.node)
 
 
 def survey_node(history: History, now: int, name: str) -> tuple[SiteView, NodeView]:
@@ -118,6 +129,12 @@ def running(history: History, now: int) -> bool:
     return alive is not None and now - alive < SILENCE
 
 
+def broker_lost(history: History, now: int) -> int | None:
+    """Since when a gateway that is running cannot reach its broker."""
+    counters: dict[str, int] = history.overview().counters or {}
+    return counters[BROKER_LOST] if BROKER_LOST in counters and running(history, now) else None
+
+
 def manifest_of(history: History) -> Manifest | None:
     return _manifest(history.store, history.site, history.overview().bundle)
 
@@ -131,7 +148,7 @@ def _manifest(store: Engine, site: str, bundle_id: str | None) -> Manifest | Non
     return bundle and bundle.manifest
 
 
-def _node(
+def node_view(
     name: str,
     contact: tuple[int, NodeStatus] | None,
     troubles: list[Verdict],

@@ -46,6 +46,7 @@ class Scoring:
         self._journal, self._history, self._roster, self._grace = journal, history, roster, grace
         self.bundle = bundle
         self.hurry = False  # whether to save without waiting
+        self.connected = True  # whether the gateway has its broker
         self._saved = self._checkpointed = monotonic()
         self._failures, self._failed = 0, -math.inf
         self._accepted: list[str] = []
@@ -63,8 +64,8 @@ class Scoring:
         """Score the ticks that are complete or, for a caller who knows better, those before."""
         self._recover()
         with self._guarded():
-            now = monotonic()
-            closed = self.site.advance(now) if until is None else self.site.close(until, now)
+            now, site = monotonic(), self.site
+            closed = site.advance(now, self.connected) if until is None else site.close(until, now)
             self._unsaved.extend(closed)
         self._recover()
 

@@ -1,6 +1,7 @@
 """One site's gateway with its I/O: it owns the link, the journal and the clocks."""
 
 import logging
+from collections import Counter
 from contextlib import ExitStack, closing
 from time import monotonic
 
@@ -17,7 +18,7 @@ from ..ingest.roster import Roster
 from ..results import Results
 from ..site import Site
 from ..store import History, Journal
-from ..store.journal import wall_clock
+from ..store.journal import BROKER_LOST, wall_clock
 from ..store.upkeep import Upkeep
 from .announcer import Announcer
 from .backfill import Backfill
@@ -46,6 +47,8 @@ class Gateway:
                 self.journal.keep_bundle(bundle, activate=True, given=True)
             overview = self.history.overview()
             self.roster = Roster(self.history.nodes(), overview.counters or {})
+            # Counters are saved now and then, but the journal numbers reports as it stores them.
+            self.roster.counters |= Counter(reports=self.journal.reports)
             active = self.history.bundle(overview.bundle)
             self._scoring = Scoring(self.journal, self.history, self.roster, active, grace)
             undo.pop_all()
@@ -75,6 +78,7 @@ class Gateway:
         catching_up = self._backfill.due and monotonic() - self._first_late > SETTLE
         hurried = catching_up or (self._announcer.busy and self.link.ready)
         messages = self.link.receive(min(timeout, 0.005) if hurried else timeout)
+        self._watch_link()
         try:
             self._receiving.take(self._rollout.poll(messages))
             self._scoring.advance()
@@ -117,6 +121,14 @@ class Gateway:
         finally:
             self.link.close()
             self.journal.close()
+
+    def _watch_link(self) -> None:
+        self._scoring.connected, lost = self.link.ready, self.roster.counters[BROKER_LOST]
+        if lost and self.link.ready:
+            del self.roster.counters[BROKER_LOST]
+            self._scoring.hurry = True
+        elif not lost and not self.link.ready and self.link.troubles:
+            self.roster.counters[BROKER_LOST], self._scoring.hurry = wall_clock(), True
 
     def _save(self, *, last: bool = False) -> None:
         results, late = self._scoring.save(last=last)

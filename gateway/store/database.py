@@ -24,6 +24,7 @@ from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from ...core.errors import InputError, OddmoteError
+from ...core.files import make_private_database, make_private_folder
 from . import schema
 from .indexes import prepare_indexes
 
@@ -55,7 +56,9 @@ def _sqlite(state: Path, create: bool) -> Engine:
     path = state / FILE
     if not create and not path.is_file():
         raise InputError(f"{state} is not a gateway's state folder: it has no {FILE}")
-    state.mkdir(parents=True, exist_ok=True)
+    if create:
+        make_private_folder(state)
+        make_private_database(path)
     engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 30})
     event.listen(engine, "connect", _tune_sqlite)
     event.listen(engine, "handle_error", _explain_damage)

@@ -29,6 +29,8 @@ from .lease import Lease
 from .schema import acceptances, backlog, batches, checkpoints, incidents, scores, sites, streams
 
 CACHED_STREAMS = 50_000
+# Kept beside a site's counters: when its gateway lost the broker, for as long as it lacks it.
+BROKER_LOST = "broker_lost"
 
 
 def wall_clock() -> int:
@@ -44,7 +46,10 @@ class Journal:
             upsert(db, sites, [{"site": site, "alive": wall_clock()}])
             clock = db.scalar(select(sites.c.clock).where(sites.c.site == site))
             last = select(batches.c.serial).where(batches.c.site == site)
-            self.reports: int = db.scalar(last.order_by(batches.c.id.desc()).limit(1)) or 0
+            own = select(sites.c.counters).where(sites.c.site == site)
+            counters: dict[str, int] = db.scalar(own) or {}
+            serial = db.scalar(last.order_by(batches.c.id.desc()).limit(1))
+            self.reports: int = serial or counters.get("reports", 0)  # if every batch is dropped
         self._clock_zero = (clock or wall_clock()) - monotonic_ns() // 1000
 
     def clock(self) -> int:

@@ -9,12 +9,13 @@ from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ..display.overview import SiteView, running, survey
+from ..display.overview import UNREACHABLE, SiteView, broker_lost, running, survey
 from ..store.journal import wall_clock
 from .replies import json, sites_of
 
 _SITE = {
     "gateway_up": "Whether the site's gateway has written to the store within a minute.",
+    "broker_up": "Whether the site's gateway is at work and has its broker.",
     "open_incidents": "Incidents that are open.",
 }
 _NODE = {
@@ -24,12 +25,17 @@ _NODE = {
     "node_dropped_reports": "Reports that the node has lost for good.",
     "node_warnings": "Warnings about the node.",
 }
+# These start at 0, since Prometheus sees no increase in a series' first sample.
+_EVENTS = dict.fromkeys(("reports", "late", "refused", "deferred", "store_failures", "setbacks"), 0)
 
 
 def health(request: Request) -> Response:
-    """Well if the store answers and a gateway is at work. `/metrics` tells the sites apart."""
-    well = any(running(history, wall_clock()) for history in sites_of(request))
-    return json({"status": "ok" if well else "no gateway is running"}, 200 if well else 503)
+    """Well if the store answers and a gateway has its broker. `/metrics` tells the sites apart."""
+    now = wall_clock()
+    working = [history for history in sites_of(request) if running(history, now)]
+    if any(not broker_lost(history, now) for history in working):
+        return json({"status": "ok"}, 200)
+    return json({"status": UNREACHABLE if working else "no gateway is running"}, 503)
 
 
 def metrics(request: Request) -> Response:
@@ -48,10 +54,11 @@ class _Sites(Collector):
             "oddmote_events", "What the gateway has counted.", labels=["site", "event"]
         )
         for view in self.views:
-            _add(of_site, [view.site], view.gateway == "online", len(view.incidents))
+            up = view.gateway == "online"
+            _add(of_site, [view.site], up, up and not view.broker_lost, len(view.incidents))
             for state, count in view.counts.items():
                 states.add_metric([view.site, state], count)
-            for event, count in view.counters.items():
+            for event, count in (_EVENTS | view.counters).items():
                 events.add_metric([view.site, event], count)
             for node in view.nodes:
                 heard = node.last_contact.timestamp() if node.last_contact else 0
