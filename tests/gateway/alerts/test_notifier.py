@@ -40,7 +40,7 @@ def test_an_outage_delays_an_alert_and_is_not_hammered(store, webhook):
     for second in range(0, 600, 2):
         with suppress(Undelivered):
             before.poll(second)
-    assert 3 < webhook.calls < 12
+    assert 3 < webhook.calls < 20  # nine attempts, and a summary after all but the first
     webhook.down = False
     notifier(history, webhook).poll(0)
     assert titles(webhook) == ["[farm] n1 temperature: offset is over"]
