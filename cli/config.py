@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from ..core.errors import InputError, suggestion
+from ..core.files import warn_if_exposed
 
 _TABLES = {"doctor": "node"}  # commands that read another's table
 
@@ -44,6 +45,8 @@ def _load(context: click.Context, _option: click.Parameter, path: Path | None) -
                 defaults[own[name].name or name] = _value(value, own[name], path.parent)
             elif name not in allowed:
                 raise InputError(f"{path}: there is no setting {key!r}. {suggestion(name, own)}")
+    if "alerts" in defaults:
+        warn_if_exposed(path, "the alert URLs")
     context.default_map = defaults
 
 

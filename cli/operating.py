@@ -1,6 +1,8 @@
 """The commands that do from a terminal what the dashboard does."""
 
+from contextlib import closing
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,25 +10,47 @@ import click
 from ..core.errors import OddmoteError
 from .config import config_option
 from .gateway import alert_option, site_history
-from .options import parse_period
+from .options import broker_options, parse_period, store_options
 
 if TYPE_CHECKING:
+    from ..core.broker import Broker
     from ..gateway.store import History
+
+WAIT = 30  # seconds, for a broker's answer
 
 
 @click.command()
-@site_history
+@store_options
+@broker_options(required=False)
+@click.option("--site", metavar="NAME", help="Needed where the store has several.")
 @click.option("--json", "as_json", is_flag=True, help="Print what the API's /api/site gives.")
 @config_option
-def status(stored: "History", as_json: bool) -> None:
-    """Print a site's open incidents and the state of its nodes."""
-    from ..core.messages import to_json
-    from ..gateway.display.overview import survey
-    from ..gateway.display.terminal import site_lines
-    from ..gateway.store.journal import wall_clock
+def status(
+    state: Path | None, store: str | None, broker: "Broker | None", site: str | None, as_json: bool
+) -> None:
+    """Print a site's open incidents and the state of its nodes.
 
-    view = survey(stored, now := wall_clock())
-    click.echo(to_json(view) if as_json else "\n".join(site_lines(view, now)))
+    It reads the gateway's store or, given only a broker, what that retains.
+    """
+    from ..core.messages import to_json
+    from ..core.topics import Topics
+    from ..gateway.display.overview import survey
+    from ..gateway.display.retained import subscriptions, survey_retained
+    from ..gateway.display.terminal import site_lines
+    from ..gateway.store import History, open_store
+    from ..gateway.store.journal import wall_clock
+    from ..ops.connection import Connection
+
+    if place := store or state:
+        view = survey(History.of(open_store(place), site), wall_clock())
+    elif broker:
+        topics = Topics(site or "default")
+        with closing(Connection(broker, subscriptions(topics), topics.echo, WAIT)) as connection:
+            view = survey_retained(topics, connection.latest, wall_clock())
+        click.echo("As the broker has it. Only the gateway knows mutes and verdicts.", err=True)
+    else:
+        raise click.UsageError("Give the gateway's --state or --store, or the site's --broker.")
+    click.echo(to_json(view) if as_json else "\n".join(site_lines(view, wall_clock())))
 
 
 @click.command()

@@ -20,18 +20,27 @@ if TYPE_CHECKING:
 @click.option("--host", help="The broker's name or address, as nodes see it.  [default: localhost]")
 @click.option("--port", type=click.IntRange(1, 65535), help="The broker's port.  [default: 8883]")
 @click.option("--site", metavar="NAME", help="The site's name.  [default: default]")
+@click.option(
+    "--authority", type=FOLDER, help="Where its authority is kept.  [default: FOLDER/authority]"
+)
 @config_option
-def init(folder: Path, nodes: tuple[str, ...], **chosen: str | int | None) -> None:
+def init(
+    folder: Path, nodes: tuple[str, ...], authority: Path | None, **chosen: str | int | None
+) -> None:
     """Write a site's configs and certificates into FOLDER. Run it again to add nodes."""
     from ..core.topics import level
     from ..ops.init import init
 
-    init(folder, nodes, **chosen)
+    init(folder, nodes, authority, **chosen)
 
     def path(name: str) -> str:
         return shlex.quote(str(folder / name))
 
     click.echo("Ready. Copy each folder to its machine; keep authority/ to yourself. Then run:\n")
+    if (profile := Path("/etc/apparmor.d/mosquitto")).exists():  # it would deny our folders
+        local = profile.parent / "local" / profile.name
+        click.echo(f"  sudo tee -a {local} < {path('broker/apparmor')}  # only once")
+        click.echo(f"  sudo apparmor_parser -r {profile}")
     click.echo(f"  mosquitto -c {path('broker/mosquitto.conf')}")
     click.echo(f"  oddmote gateway --config {path('gateway/gateway.toml')}")
     for node in nodes:

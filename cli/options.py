@@ -23,15 +23,26 @@ site_option = click.option("--site", default="default", metavar="NAME", help="Th
 state_option = click.option("--state", type=FOLDER, required=True, help="Where its files are kept.")
 
 
+NO_STORE = (
+    "Missing option '--state'. This needs the gateway's store: on the gateway's machine, give its "
+    "own --config or its --state folder, or else give --store."
+)
+
+
+def store_options(command: Callable[..., T]) -> Callable[..., T]:
+    text = "A PostgreSQL database, in place of the folder."
+    click.option("--store", metavar="URL", help=text)(command)
+    return click.option("--state", type=FOLDER, help="The gateway's folder.")(command)
+
+
 def place_options(command: Callable[..., T]) -> Callable[..., T]:
     """Add the options that find a gateway's store, and hand the command one `place`."""
 
-    @click.option("--state", type=FOLDER, help="The gateway's folder.")
-    @click.option("--store", metavar="URL", help="A PostgreSQL database, in place of the folder.")
+    @store_options
     @wraps(command)
     def with_place(*args: Any, state: Path | None, store: str | None, **others: Any) -> T:
         if not (place := store or state):
-            raise click.UsageError("Missing option '--state'.")
+            raise click.UsageError(NO_STORE)
         return command(*args, place=place, **others)
 
     return with_place

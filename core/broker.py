@@ -2,12 +2,16 @@
 
 import os
 import ssl
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
+from .certificates import expiries
 from .errors import InputError
+from .files import warn_if_exposed
 
 PASSWORD_VARIABLE = "ODDMOTE_PASSWORD"
 
@@ -24,6 +28,7 @@ class Broker:
     spares: tuple[tuple[str, int], ...] = ()  # other members of its cluster
     retain: bool = True  # a simulation leaves nothing behind on a broker
     files: tuple[Path | None, ...] = ()  # from which another process can make `tls` again
+    expiries: tuple[tuple[str, datetime], ...] = ()  # of the certificates in those files
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"tls": bool(self.tls)}
@@ -62,10 +67,23 @@ class Broker:
         password = os.environ.get(PASSWORD_VARIABLE)
         if password_file:
             password = password_file.read_text(encoding="utf-8").rstrip("\r\n")
+            warn_if_exposed(password_file, "the broker's password")
         files = ca_file, cert_file, key_file
         context = _context(*files) if tls[0] else None
         spares = tuple(zip(hosts[1:], ports[1:], strict=True))
-        return cls(hosts[0], ports[0], context, username, password, spares, files=files)
+        if key := key_file or cert_file:
+            warn_if_exposed(key, "the private key")
+        ends = tuple(_expiries(ca_file, cert_file))
+        return cls(
+            hosts[0], ports[0], context, username, password, spares, files=files, expiries=ends
+        )
+
+
+def _expiries(ca_file: Path | None, cert_file: Path | None) -> Iterator[tuple[str, datetime]]:
+    # Any one of the authorities may do, but a client's chain needs every link.
+    for file, deciding in ((ca_file, max), (cert_file, min)):
+        if file and (ends := expiries(file)):
+            yield str(file), deciding(ends)
 
 
 def _split(url: str) -> tuple[bool, str | None, str, int]:
@@ -92,6 +110,9 @@ def _context(ca_file: Path | None, cert_file: Path | None, key_file: Path | None
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise InputError(f"cannot read a PEM certificate from {ca_file}: {error}") from error
+    # Python 3.13 turns this on, and then refuses an authority that states no key usage, as one
+    # made by Mosquitto's manual does. The chain, the dates and the name are verified without it.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if key_file and not cert_file:
         raise InputError("--key-file needs the --cert-file that belongs to it")
     try:

@@ -10,6 +10,7 @@ import socket
 import ssl
 import sys
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import cycle
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 
 from .broker import Broker
+from .certificates import NOTICE, expiry, expiry_in_words, time_left
 from .messages import MAX_MESSAGE
 
 __all__ = ["Broker", "Link", "Message"]
@@ -29,7 +31,8 @@ log = logging.getLogger(__name__)
 INBOX, INBOX_BYTES = 20_000, 64 << 20
 KEEPALIVE = 20  # seconds
 
-_NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's verify codes
+# By OpenSSL's verify code: a certificate is not yet valid, or has expired.
+_ADVICE = {9: "check this machine's clock", 10: "renew it, or check this machine's clock"}
 
 
 class Message(NamedTuple):
@@ -51,6 +54,7 @@ class Link:
         self.ready = False
         self.dropped = 0  # messages that found the inbox full
         self.troubles: dict[str, None] = {}  # what has gone wrong since it was last ready
+        self.expiries: dict[str, datetime] = dict(broker.expiries)  # with the broker's, once seen
         self._subscriptions = [(topic, 0) for topic in subscriptions]
         self._inbox = SimpleQueue[Message | None]()
         self._bytes_in = self._bytes_out = 0  # each has one writer, so neither needs a lock
@@ -126,9 +130,18 @@ class Link:
             log.warning("%s", trouble)
             self.troubles = self.troubles | {trouble: None}  # a copy, as other threads read it
 
+    def _own_expired(self) -> str:
+        """A broker hangs up on an expired certificate, and does not say why."""
+        for name, end in self.broker.expiries:
+            if time_left(end) < timedelta():
+                return f"{expiry_in_words(name, end)}; renew it, or check this machine's clock"
+        return ""
+
     def _on_socket(self, _client: Client, _data: object, sock: Any) -> None:
         # Nagle's algorithm would turn a round trip of 0.6 ms into 88 ms.
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if isinstance(sock, ssl.SSLSocket) and (end := expiry(sock.getpeercert(True) or b"")):
+            self.expiries = self.expiries | {"the broker's certificate": end}
 
     def _on_connect(
         self, client: Client, _data: object, _flags: object, reason: ReasonCode, _more: object
@@ -140,7 +153,9 @@ class Link:
             client.subscribe(self._subscriptions)
 
     def _on_connect_fail(self, *_: object) -> None:
-        self._complain(_explain(sys.exception()))  # paho calls this while it handles the error
+        error = sys.exception()  # paho calls this while it handles the error
+        refused = isinstance(error, ssl.SSLError | ConnectionResetError)
+        self._complain((refused and self._own_expired()) or _explain(error))
         self._aim_at_next()
 
     def _on_subscribe(
@@ -149,6 +164,9 @@ class Link:
         if not self.ready:
             if self.troubles:
                 log.info("%s: connected", self.broker.url(*self._address))
+            for name, end in self.expiries.items():
+                if time_left(end) < NOTICE:
+                    log.warning("%s; renew it", expiry_in_words(name, end))
             self.troubles = {}
             self.connections += 1
             self.ready = True
@@ -160,7 +178,8 @@ class Link:
         if self.ready:
             self._complain("lost the broker; trying again")
         elif not self._answered and self.broker.tls:
-            self._complain("the broker hung up; does it want a --cert-file that its CA signed?")
+            guess = "the broker hung up; does it want a --cert-file that its CA signed?"
+            self._complain(self._own_expired() or guess)
         elif not self._answered:
             self._complain("the broker hung up; if this port is for TLS, write mqtts://")
         self.ready = False
@@ -181,10 +200,9 @@ class Link:
 
 def _explain(error: BaseException | None) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
-        dated = error.verify_code in (_NOT_YET_VALID, _EXPIRED)
-        advice = "this machine's clock" if dated else "--ca-file, and the host name in --broker"
+        advice = _ADVICE.get(error.verify_code, "check --ca-file, and the host name in --broker")
         cause = error.verify_message.rstrip(".")
-        return f"the broker's certificate is not trusted ({cause}); check {advice}"
+        return f"the broker's certificate is not trusted ({cause}); {advice}"
     if isinstance(error, ssl.SSLError | ConnectionResetError):
         return "the TLS handshake failed; check that this port is for TLS, and --cert-file"
     return f"cannot reach the broker ({getattr(error, 'strerror', None) or error}); still trying"

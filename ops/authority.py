@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from ..core.errors import InputError
-from ..core.files import write_atomically
+from ..core.files import PRIVATE, write_atomically
 
 # A Pi has no clock chip, and must be able to connect before it has learned the date.
 VALID_FROM = datetime(1970, 1, 1, tzinfo=UTC)
@@ -21,10 +21,10 @@ _PEM = serialization.Encoding.PEM
 
 
 class Authority:
-    def __init__(self, folder: Path) -> None:
-        """The one in this folder, or else a new one."""
+    def __init__(self, folder: Path, *, create: bool) -> None:
+        """The one in this folder. With `create`, a folder that has none gets a new one."""
         key_file, self.file = folder / "ca.key", folder / "ca.crt"
-        if not self.file.exists():
+        if create and not self.file.exists():
             key, name = _new_key(key_file), _name("oddmote site authority")
             usage = x509.KeyUsage(
                 False, False, False, False, False, True, True, False, False
@@ -32,14 +32,22 @@ class Authority:
             builder = _builder(name, key).issuer_name(name).add_extension(usage, critical=True)
             builder = builder.add_extension(x509.BasicConstraints(True, 0), critical=True)
             write_atomically(self.file, builder.sign(key, hashes.SHA256()).public_bytes(_PEM))
+        for file in (self.file, key_file):
+            if not file.exists():
+                raise InputError(
+                    f"there is no {file}, and only the site's own authority can admit a member: "
+                    "put it back, or name its folder with --authority"
+                )
         try:
             loaded = serialization.load_pem_private_key(key_file.read_bytes(), None)
-            self._name = x509.load_pem_x509_certificate(self.file.read_bytes()).subject
+            certificate = x509.load_pem_x509_certificate(self.file.read_bytes())
             if not isinstance(loaded, ec.EllipticCurvePrivateKey):
                 raise ValueError("its key is of another kind")
+            if loaded.public_key() != certificate.public_key():
+                raise ValueError("its key and its certificate are not a pair")
         except (ValueError, TypeError) as error:
             raise InputError(f"cannot use the authority in {folder}: {error}") from error
-        self._key = loaded
+        self._key, self._name = loaded, certificate.subject
 
     def issue(self, stem: Path, name: str, hosts: Sequence[str] = ()) -> None:
         """Write `stem.key` and `stem.crt`: a server's if it has hosts, and otherwise a client's."""
@@ -61,7 +69,7 @@ class Authority:
 def _new_key(path: Path) -> ec.EllipticCurvePrivateKey:
     key = ec.generate_private_key(ec.SECP256R1())
     plain = serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    write_atomically(path, key.private_bytes(_PEM, *plain), mode=0o600)
+    write_atomically(path, key.private_bytes(_PEM, *plain), PRIVATE)
     return key
 
 

@@ -3,6 +3,7 @@
 import secrets
 from collections import deque
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from time import monotonic
 
 from paho.mqtt.client import MQTTMessageInfo
@@ -30,6 +31,11 @@ class Connection:
         except BaseException:
             link.close()
             raise
+
+    @property
+    def expiries(self) -> dict[str, datetime]:
+        """Of the certificates that it rests on."""
+        return self._link.expiries
 
     def wait(self, done: Callable[[], bool]) -> bool:
         """Whether it came true in time."""

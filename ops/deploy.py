@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ..core.bundle import Bundle
 from ..core.errors import InputError, OddmoteError
 from ..core.rollout import Order, Release
+from ..node.fit import listed
 from .fleet import Fleet, Member, title
 
 
@@ -16,6 +17,7 @@ def deploy(fleet: Fleet, bundle: Bundle, nodes: Sequence[str]) -> None:
     contents = {None: bundle.to_bytes()} | {node: bundle.part(node).to_bytes() for node in chosen}
     if fleet.is_off(None):
         raise OddmoteError("no gateway of this site is online: start it, or check --site")
+    _check_site(fleet, [spec.name for spec in bundle.manifest.nodes])
     before = {member: fleet.order(member) for member in contents}
     previous = {member: _way_back(fleet, member, bundle.id) for member in contents}
     releases = {member: fleet.upload(member, bundle.id, contents[member]) for member in contents}
@@ -37,6 +39,16 @@ def deploy(fleet: Fleet, bundle: Bundle, nodes: Sequence[str]) -> None:
         for member in (chosen if nodes else contents)
     }
     _switch(fleet, orders)
+
+
+def _check_site(fleet: Fleet, modelled: Sequence[str]) -> None:
+    """Refuse another site's bundle. Where no node has been seen yet, any bundle may be right."""
+    seen = [node for node in fleet.members if node and fleet.is_known(node)]
+    if seen and set(seen).isdisjoint(modelled):
+        raise OddmoteError(
+            f"nothing was switched: the bundle is for {listed(modelled)}, but this site's nodes "
+            f"are {listed(seen)}. Check the bundle, --site, and the names in the training data"
+        )
 
 
 def _way_back(fleet: Fleet, member: Member, bundle: str) -> Release | None:

@@ -6,12 +6,14 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from ..core.certificates import NOTICE, expiry_in_words, time_left
 from ..core.errors import InputError, OddmoteError
 from ..core.messages import GatewayStatus, from_json
 from ..core.times import DAY, SECOND, to_datetime
@@ -23,6 +25,9 @@ from ..node.model_cache import ModelCache
 from ..node.settings import Settings
 from ..node.sources.streams import run_briefly
 from .connection import Connection
+from .plausible import doubt
+
+URGENT = timedelta(days=7)  # before a certificate expires
 
 
 class Finding(NamedTuple):
@@ -35,8 +40,9 @@ def run_doctor(settings: Settings, seconds: float) -> None:
     logging.getLogger("oddmote").setLevel(logging.ERROR)  # the findings say the same
     # Read often, so that a sensor which fails now and then gets another chance.
     intake = Intake([replace(source, period="2s") for source in settings.sources], None)
+    slowest = max(source.read_time() for source in settings.sources) / SECOND
     checks = (
-        _sensors(intake, seconds),
+        _sensors(intake, seconds + slowest),
         _broker(settings, seconds),
         _clock(),
         _disk(settings),
@@ -62,15 +68,24 @@ def _sensors(intake: Intake, seconds: float) -> Iterator[Finding]:
         sleep(0.05)
         values |= {name: v for name, v in sampler.values(monotonic()).items() if not math.isnan(v)}
     intake.close()
-    for name, unit, low, high in ((c.name, c.unit, c.low, c.high) for c in intake.declared):
-        reading = f"{values[name]:g} {unit}".rstrip()
-        if low <= values[name] <= high:
-            yield Finding("ok", name, reading)
-        elif not math.isnan(values[name]):
+    silence = f"no value in {seconds:g} s; check `from`, or wait longer with --seconds"
+    for channel in intake.declared:
+        name, low, high, value = channel.name, channel.low, channel.high, values[channel.name]
+        reading = f"{value:g} {channel.unit}".rstrip()
+        if math.isnan(value):
+            yield Finding("FIX", name, _with_cure(sampler.error(name)) or silence)
+        elif not low <= value <= high:
             yield Finding("FIX", name, f"{reading} is not in [{low:g}, {high:g}]; check `scale`")
+        elif reason := doubt(channel, value):
+            yield Finding("note", name, f"{reading} is {reason}; if it is wrong, check `scale`")
         else:
-            silence = f"no value in {seconds:g} s; check `from`, or wait longer with --seconds"
-            yield Finding("FIX", name, sampler.error(name) or silence)
+            yield Finding("ok", name, reading)
+
+
+def _with_cure(error: str) -> str:
+    if "Permission denied" in error and "/dev/" in error:
+        return f"{error}; add this user to the device's group, which for a serial port is dialout"
+    return error
 
 
 def _broker(settings: Settings, seconds: float) -> Iterator[Finding]:
@@ -81,15 +96,26 @@ def _broker(settings: Settings, seconds: float) -> Iterator[Finding]:
             Connection(settings.broker, [topics.gateway_status], echo, seconds)
         ) as connection:
             status = connection.latest.get(topics.gateway_status, b"")
+            expiries = connection.expiries
     except OddmoteError as error:
         yield Finding("FIX", "broker", str(error))
         return
     yield Finding("ok", "broker", f"{settings.broker} lets {settings.name} use its topics")
+    yield from _certificates(expiries)
     with suppress(InputError):
         if from_json(status, GatewayStatus).state == "online":
             yield Finding("ok", "gateway", "online")
             return
     yield Finding("FIX", "gateway", f"none is online for site {settings.site!r}; start it")
+
+
+def _certificates(expiries: dict[str, datetime]) -> Iterator[Finding]:
+    due = {name: end for name, end in expiries.items() if time_left(end) < NOTICE}
+    for name, end in due.items():
+        verdict = "FIX" if time_left(end) < URGENT else "note"
+        yield Finding(verdict, "certificates", f"{expiry_in_words(name, end)}; renew it")
+    if expiries and not due:
+        yield Finding("ok", "certificates", f"valid until {min(expiries.values()):%Y-%m-%d}")
 
 
 def _clock() -> Iterator[Finding]:

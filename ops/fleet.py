@@ -58,6 +58,10 @@ class Fleet:
         holding = self.holding(member)
         return holding if holding and holding.answers == self.order(member).issued else None
 
+    def is_known(self, node: str) -> bool:
+        """Whether it has ever run on this site, as far as the broker remembers."""
+        return bool(self.holding(node) or self._read(node, "status", NodeStatus))
+
     def is_off(self, member: Member) -> bool:
         """Whether it has said goodbye, has never been seen, or has left an order unanswered."""
         if member in self._silent and not self.answer(member):

@@ -12,7 +12,7 @@ import msgspec
 
 from ..core.broker import Broker
 from ..core.errors import InputError
-from ..core.files import write_atomically
+from ..core.files import PRIVATE, write_atomically
 from ..core.topics import Topics, check_name, level
 from . import mosquitto
 from .authority import Authority
@@ -40,20 +40,25 @@ class Site(msgspec.Struct, frozen=True):
     port: int = 8883
 
 
-def init(folder: Path, nodes: Sequence[str], **chosen: str | int | None) -> None:
+def init(
+    folder: Path, nodes: Sequence[str], authority_folder: Path | None, **chosen: str | int | None
+) -> None:
     """`chosen` holds the fields of `Site`, with None for those that the user left out."""
     for node in nodes:
         if len(level(check_name(node, "node"))) > MAX_COMMON_NAME or not node.strip("."):
             raise InputError(f"{node!r} cannot name a certificate: it is too long, or only dots")
     if not str(folder.resolve()).isprintable():
         raise InputError("Mosquitto's config cannot hold this folder's name")
-    site = _settle(folder / "site.json", {k: v for k, v in chosen.items() if v is not None})
-    authority = Authority(folder / "authority")
+    record = folder / "site.json"
+    site = _settle(record, {k: v for k, v in chosen.items() if v is not None})
+    authority = _authority(folder, authority_folder or folder / "authority", record.exists())
+    _write(record, msgspec.json.encode(site).decode() + "\n")
 
     home, local = (folder / "broker").resolve(), site.host in LOOPBACK
     _certify(authority, home / "broker", "oddmote:broker", list({site.host, *LOOPBACK}))
     _write(home / "mosquitto.conf", mosquitto.standalone_config(site.port, local, home))
-    _write(home / "service.conf", mosquitto.service_config(site.port, local))
+    _write(home / "systemd.conf", mosquitto.service_config(site.port, local))
+    _write(home / "apparmor", mosquitto.apparmor_rules(home))
     _write(home / "acl", mosquitto.acl(Topics(site.site)))
     _member(authority, site, folder / "gateway" / "gateway", mosquitto.GATEWAY, state="state")
     _member(authority, site, folder / "operator" / "operator", mosquitto.OPERATOR)
@@ -77,8 +82,17 @@ def _settle(path: Path, chosen: dict[str, str | int]) -> Site:
     check_name(site.site, "site")
     if not re.fullmatch(r"[A-Za-z0-9_.-]+|([0-9A-Fa-f.]*:){2,7}[0-9A-Fa-f.]*", site.host):
         raise InputError(f"--host takes a host name or an IP address alone, not {site.host!r}")
-    write_atomically(path, msgspec.json.encode(site) + b"\n")
     return site
+
+
+def _authority(site: Path, folder: Path, settled: bool) -> Authority:
+    """Only a new site gets a new one, since its members trust no other than their own."""
+    trusted = [file for name in ("broker", "gateway") if (file := site / name / "ca.crt").exists()]
+    authority = Authority(folder, create=not settled and not trusted)
+    for file in trusted:
+        if authority.file.read_text().strip() not in file.read_text():
+            raise InputError(f"{folder} is not this site's authority, whose certificate is {file}")
+    return authority
 
 
 def _member(
@@ -94,7 +108,7 @@ def _member(
     }
     # Printable text is quoted in TOML as it is in JSON.
     lines = (f"{key} = {json.dumps(text, ensure_ascii=False)}\n" for key, text in settings.items())
-    _write(stem.with_suffix(".toml"), "".join(lines) + tail)
+    _write(stem.with_suffix(".toml"), "".join(lines) + tail, PRIVATE)  # users add secrets to it
 
 
 def _certify(authority: Authority, stem: Path, name: str, hosts: Sequence[str] = ()) -> None:
@@ -103,6 +117,6 @@ def _certify(authority: Authority, stem: Path, name: str, hosts: Sequence[str] =
     _write(stem.parent / "ca.crt", authority.file.read_text())
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, text: str, mode: int = 0o666) -> None:
     if not path.exists():
-        write_atomically(path, text.encode())
+        write_atomically(path, text.encode(), mode)

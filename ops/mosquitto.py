@@ -1,6 +1,7 @@
 """Mosquitto's config and ACL for one site. A client's name is the one in its certificate."""
 
 import getpass
+import re
 from pathlib import PurePath
 
 from ..core.messages import MAX_MESSAGE
@@ -8,35 +9,54 @@ from ..core.topics import Topics
 
 # A node's name is percent-encoded, so none can have a colon in it.
 GATEWAY, OPERATOR, VIEWER = "oddmote:gateway", "oddmote:operator", "oddmote:viewer"
-SERVICE_FOLDER = PurePath("/etc/mosquitto/oddmote")
+# As in deploy/oddmote-broker.service.
+SERVICE_FILES, SERVICE_STATE = PurePath("/etc/oddmote/broker"), PurePath("/var/lib/oddmote-broker")
 
 
-def service_config(port: int, local: bool, folder: PurePath = SERVICE_FOLDER) -> str:
-    """For the system's Mosquitto, whose own config sets its user and its persistence."""
+def service_config(port: int, local: bool) -> str:
+    return _config(port, local, SERVICE_FILES, SERVICE_STATE)
+
+
+def standalone_config(port: int, local: bool, folder: PurePath) -> str:
+    return f"{_config(port, local, folder, folder)}user {getpass.getuser()}\n"
+
+
+def _config(port: int, local: bool, files: PurePath, state: PurePath) -> str:
     return f"""\
 listener {port}{" 127.0.0.1" * local}
-cafile {folder}/ca.crt
-certfile {folder}/broker.crt
-keyfile {folder}/broker.key
+cafile {files}/ca.crt
+certfile {files}/broker.crt
+keyfile {files}/broker.key
 require_certificate true
 use_identity_as_username true
+
+# The rest applies to every listener, so this file is for a Mosquitto of its own, not for conf.d.
 allow_anonymous false
-acl_file {folder}/acl
+# Mosquitto 2.1 deprecates acl_file for a plugin that 2.0 lacks. From 3.0 on, write instead:
+#   plugin /PATH/TO/mosquitto_acl_file.so
+#   plugin_opt_acl_file {files}/acl
+acl_file {files}/acl
 
 max_packet_size {MAX_MESSAGE + 4096}
 max_queued_messages 20000
 set_tcp_nodelay true
+
+# Deployments wait here for nodes that are offline.
 autosave_interval 300
+persistence true
+persistence_location {state}/
 """
 
 
-def standalone_config(port: int, local: bool, folder: PurePath) -> str:
+def apparmor_rules(folder: PurePath) -> str:
+    """AppArmor's profile for Mosquitto, which Ubuntu enforces, admits only Mosquitto's folders."""
+    literal = re.sub(r'[][{}*?^"\\,@]', lambda sign: f"\\{sign[0]}", str(folder))
     return f"""\
-{service_config(port, local, folder)}
-# Deployments wait here for nodes that are offline.
-persistence true
-persistence_location {folder}/
-user {getpass.getuser()}
+# For /etc/apparmor.d/local/mosquitto: oddmote's broker as a service, and as started by hand.
+{SERVICE_FILES}/* r,
+{SERVICE_STATE}/mosquitto.db{{,.new}} rwk,
+"{literal}/*" r,
+"{literal}/mosquitto.db{{,.new}}" rwk,
 """
 
 

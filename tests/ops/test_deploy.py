@@ -1,5 +1,6 @@
 """Rollouts to two node processes and a gateway."""
 
+import re
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -7,16 +8,20 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from harness import json_lines, wait_for
+from harness import json_lines, oddmote, wait_for
 from oddmote.core.broker import Broker
 from oddmote.core.bundle import PREDICTOR, encoder_file
 from oddmote.core.errors import InputError, OddmoteError
+from oddmote.core.messages import GatewayStatus, NodeStatus, to_json
 from oddmote.core.rollout import Order
-from oddmote.ops.connection import IN_FLIGHT
+from oddmote.core.topics import Topics
+from oddmote.node.clock import wall_clock
+from oddmote.ops.connection import IN_FLIGHT, Connection
 from oddmote.ops.deploy import deploy, roll_back, show
 from oddmote.ops.fleet import Fleet
 from oddmote.training.data import load
-from sites import feed, running_gateway, start_node, stored_times, variant
+from sites import SecureSite, feed, running_gateway, start_node, stored_times, variant
+from stored import incident
 
 MEMBERS = (None, "room-1", "room-2")
 
@@ -32,7 +37,7 @@ def site(mosquitto, processes, bundle, bundle_path, tmp_path):
         return [(holding := fleet.holding(one)) and holding.running for one in MEMBERS]
 
     def until(condition):
-        assert fleet._visit.wait(condition), running()
+        assert fleet._connection.wait(condition), running()
 
     nodes = {node: start(node, "--bundle", bundle_path) for node in MEMBERS[1:]}
     with (
@@ -134,3 +139,37 @@ def test_nothing_is_sent_without_a_gateway(mosquitto, listener, bundle):
         with pytest.raises(InputError, match="Did you mean 'room-"):
             deploy(fleet, bundle, ["room1"])
     assert all(topic.endswith("/echo") for topic, _ in listener.messages)
+
+
+def test_another_sites_bundle_switches_nothing(mosquitto, listener, bundle, tmp_path):
+    status = Topics("default").node("attic", "status")
+    listener.client.publish(status, to_json(NodeStatus("ok")), 1, retain=True).wait_for_publish()
+    with (
+        running_gateway(mosquitto.url, tmp_path) as history,
+        closing(Fleet(Broker.parse(mosquitto.url), "default", ["room-1"], 60)) as fleet,
+    ):
+        assert fleet._connection.wait(lambda: not fleet.is_off(None))
+        with pytest.raises(OddmoteError, match=r"is for 'room-1', .* nodes are 'attic'"):
+            deploy(fleet, bundle, [])
+        assert history.overview().bundle is None
+    assert not [topic for topic, _ in listener.messages if topic.endswith("/order")]
+
+
+def test_status_needs_only_the_operators_file(processes, tmp_path):
+    site, topics = SecureSite(processes, tmp_path, ["a"]), Topics("default")
+    said = {
+        "a": {topics.node("a", "status"): NodeStatus("ok", backlog=12, clock=wall_clock())},
+        "gateway": {
+            topics.gateway_status: GatewayStatus("online", "abc"),
+            topics.incident("new"): incident("new", "a"),
+            topics.incident("old"): incident("old", "a", closed=True),
+        },
+    }
+    for who, echo in (("a", topics.node("a", "echo")), ("gateway", "homeassistant/echo")):
+        with closing(Connection(site.broker(who), [], echo, 60)) as connection:
+            for topic, message in said[who].items():
+                connection.retain(topic, to_json(message))
+            connection.confirm()
+    text = " ".join(oddmote("status", *site.config("operator")).stdout.split())
+    assert "gateway online, bundle abc Open incidents: 1 new a temperature: offset" in text
+    assert re.search(r"a alarm \d+ s ago 12 0", text)

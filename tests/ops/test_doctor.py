@@ -41,10 +41,15 @@ def test_each_fault_is_named(processes, bundle_path, tmp_path):
     with site.config("a")[1].open("a") as config:
         config.write(sensor("hot", "echo", "2150", settings='unit = "°C", valid = [-40, 85]'))
         config.write(sensor("dead", "false"))
+        config.write(sensor("damp", "echo", "0.04523", settings='unit = "%", valid = [0, 100]'))
+        config.write(sensor("co2", "echo", "0.08"))
     options = ["--id=room-1", "--bundle", bundle_path, "--seconds=3", f"--outbox-size={1 << 40}"]
     done = oddmote("doctor", *site.config("a"), *options, status=1)
     faults = dict(re.findall(r"^FIX +(\w+) +(.*)", done.stdout, re.M))
     assert "2150 °C is not in [-40, 85]" in faults["hot"]
+    notes = dict(re.findall(r"^note +(\w+) +(.*)", done.stdout, re.M))
+    assert "0.04523 % is outside the usual" in notes["damp"]
+    assert "0.08 is outside the usual 250 to" in notes["co2"]
     assert "exited with status 1" in faults["dead"]
     assert "does not let us use oddmote/v1/default/nodes/room-1/echo" in faults["broker"]
     assert "--outbox-size" in faults["disk"]

@@ -1,5 +1,6 @@
 """What `init` writes, on a real Mosquitto."""
 
+import re
 import signal
 import subprocess
 import tomllib
@@ -102,11 +103,11 @@ def test_the_broker_listens_beyond_loopback_only_for_a_host_that_is_named(tmp_pa
     assert "only dots" in oddmote("init", tmp_path / "lan", "--node", "..", status=2).stderr
 
 
-@pytest.mark.parametrize("role", ["node", "gateway"])
+@pytest.mark.parametrize("role", ["node", "gateway", "broker"])
 def test_systemd_accepts_the_units(role, tmp_path):
     unit = tmp_path / f"oddmote-{role}.service"
     text = (ROOT / "deploy" / unit.name).read_text()
-    unit.write_text(text.replace("/opt/oddmote/bin/oddmote", program("true")))
+    unit.write_text(re.sub(r"(Exec\w+=)\S+", rf"\1{program('true')}", text))
     done = subprocess.run(
         [program("systemd-analyze"), "verify", unit], capture_output=True, text=True
     )
