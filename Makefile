@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint format
+.PHONY: demo test versions lint format
 
 demo: .venv/sim.installed  ## Train on a generated plant, and find its faults over MQTT
 	$(BIN)/oddmote demo
 
 test: .venv/dev.installed  ## Run the tests
 	$(BIN)/pytest
+
+versions: .venv/dev.installed  ## Run the daemons on the oldest libraries, and on Python 3.13
+	.ci/versions
 
 lint: .venv/dev.installed  ## Check style everywhere, and types in the source
 	$(BIN)/ruff check .
