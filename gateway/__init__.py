@@ -1,5 +1,11 @@
-"""What runs beside the broker: intake → store → alignment → checks and detection → incidents.
+"""What runs beside the broker. A report's way through it:
 
-`site.Site` joins the middle stages into a state machine, and `service` gives it sockets and a
-store. People see the outcome through `web`, `alerts` and `terminal`, which read the store alone.
+    ingest      which tick it belongs to, and which signals it holds
+    models      the A-GNN and the GTNs of a bundle
+    evidence    how surprising each signal is, against limits that it learns itself
+    incidents   which signals have a fault, and what people are told
+
+`site.Site` joins those into a state machine, through `scoring` and `watch`, and `runtime` gives it
+sockets and a `store`. People see the outcome through `web`, `alerts` and `display`, which read the
+store alone.
 """

@@ -62,7 +62,12 @@ class Scorer:
             recent.start(bundle)
 
     def run(
-        self, times: Ints, parts: list[Part], findings: deque[Finding], results: Results, aligned: bool = True
+        self,
+        times: Ints,
+        parts: list[Part],
+        findings: deque[Finding],
+        results: Results,
+        aligned: bool = True,
     ) -> None:
         """Score these ticks, and take each of the `findings`, which are in order, at its time."""
         watch, ledger, models = self.watch, self._ledger, self._models if aligned else None
@@ -84,7 +89,9 @@ class Scorer:
             if models:
                 trail, known = self._recent.trail, watch.signals.modelled
                 trail.add(scene, ticks.signals[row], of_nodes[row, 2, :known])
-                name_faults(watch.tracker.members, scene, ledger, trail, models.name_fault, self._tick)
+                name_faults(
+                    watch.tracker.members, scene, ledger, trail, models.name_fault, self._tick
+                )
             if ledger.faults:
                 end_calm_checks(ledger, time, self._tick)
         with np.errstate(over="ignore"):  # a reading may be too large for the store's float32
@@ -113,7 +120,10 @@ class Scorer:
             lengths = [len(part.rows) for part in group]
             rows = np.concatenate([part.rows for part in group])
             nodes = np.repeat([signals.position.get(part.node, -1) for part in group], lengths)
-            cells = rows[:, None], np.repeat([signals.of_node[p.node] for p in group], lengths, axis=0)
+            cells = (
+                rows[:, None],
+                np.repeat([signals.of_node[p.node] for p in group], lengths, axis=0),
+            )
             table = records(
                 score_record(width),
                 np.concatenate([part.reports.frames["time"] for part in group]),

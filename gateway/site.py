@@ -4,6 +4,7 @@ What comes out depends on the reports alone, and not on how they were batched or
 as long as none is late. That is why a backtest is what production would have done.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -17,8 +18,8 @@ from ..core.messages import Incident
 from ..core.reports import Reports
 from ..core.times import EARLIEST, LATEST, SECOND, from_datetime
 from .evidence.baselines import VIEWS
-from .evidence.health import MISSING, Condition, FlagCheck
-from .evidence.presence import OFFLINE, Presence, PresenceCheck
+from .evidence.health import Condition, FlagCheck
+from .evidence.presence import Presence, PresenceCheck
 from .incidents.adoption import faults_of
 from .incidents.cover import Cover, cover_of_site
 from .incidents.ledger import Book, Ledger
@@ -38,7 +39,9 @@ class SiteState:
 
     waiting: Waiting = field(default_factory=Waiting)
     nodes: dict[str, Presence] = field(default_factory=dict[str, Presence])
-    channels: dict[str, dict[str, Condition]] = field(default_factory=dict[str, dict[str, Condition]])
+    channels: dict[str, dict[str, Condition]] = field(
+        default_factory=dict[str, dict[str, Condition]]
+    )
     watch: WatchState = field(default_factory=WatchState)
     recent: Recent = field(default_factory=Recent)
     book: Book = field(default_factory=Book)
@@ -69,6 +72,7 @@ class Site:
         self._trained_budget = manifest.watch.budget if manifest else BUDGET
         self.set_budget(budget)
         self._strays: list[tuple[str, Reports]] = []
+        self._deaf_at = -math.inf  # when the gateway last had no broker
         self._latest: dict[str, Part] = {}  # each node's
 
     def set_budget(self, budget: float | None) -> None:
@@ -94,10 +98,11 @@ class Site:
             self._strays.append((node, late.take(stray)))
         return None if stray.all() else late.take(~stray)
 
-    def advance(self, now: float, *, connected: bool = True) -> Results:
-        """Score the ticks that are complete, or have waited long enough."""
-        if connected:
-            self._notice_silence(now)
+    def advance(self, now: float, connected: bool = True) -> Results:
+        """Score the ticks that are complete, or have waited long enough. The nodes' silence
+        counts only while the gateway is `connected` to its broker."""
+        self._deaf_at = self._deaf_at if connected else now
+        self._notice_silence(now)
         return self.close(self.aligner.due(now), now)
 
     def close(self, until: int = LATEST, now: float = 0.0) -> Results:
@@ -143,7 +148,11 @@ class Site:
             faults = list(faults_of(incident, watch.scene))
             self._ledger.adopt(incident, faults, state.waiting.closed)
             for fault in (fault for fault in faults if fault.departure is None):
-                node, channel, since = fault.evidence.node, fault.evidence.channel, fault.evidence.since
+                node, channel, since = (
+                    fault.evidence.node,
+                    fault.evidence.channel,
+                    fault.evidence.since,
+                )
                 if channel is None:
                     state.nodes[node] = Presence(from_datetime(since), self.tick, offline=True)
                 else:
@@ -164,7 +173,9 @@ class Site:
 
     def _notice_silence(self, now: float) -> None:
         clock, longest = self.aligner.clock, SILENT_GRACES * self.aligner.grace
-        unheard, seconds = clock.silence(now) > longest, clock.without_reports(now)
+        listening = now - self._deaf_at
+        unheard = min(clock.silence(now), listening) > longest
+        seconds = min(clock.without_reports(now), listening)
         if unheard or seconds > longest:
             lasted = round(seconds * SECOND)
             time = min(LATEST, self.state.waiting.closed + lasted)
@@ -190,7 +201,10 @@ class Site:
         times = (times + (present - times[-1])).clip(min=EARLIEST)
         part = Part(node, reports, np.arange(len(times)))
         found = [*self._presence.returned(node, int(times[0])), *self._flags.run(part, times)]
-        findings, first = deque(sorted(found, key=lambda one: one.time)), max(0, len(times) - STRAY_TICKS)
+        findings, first = (
+            deque(sorted(found, key=lambda one: one.time)),
+            max(0, len(times) - STRAY_TICKS),
+        )
         latest = _cut([part], first, len(times))
         self._scorer.run(times[first:], latest, findings, Results(), aligned=False)
 

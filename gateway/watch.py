@@ -6,12 +6,10 @@ and the learned scores, and gives a warm start to the signals that the site has 
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import Bools, Floats, Singles
-from ..core.bundle import Bundle
+from ..core.arrays import Bools, Floats
 from ..core.manifest import BUDGET
 from ..core.messages import Evidence as Words
 from ..core.snapshot import copy_columns
@@ -20,7 +18,6 @@ from .evidence.kinds import KIND_OF_ROW, ROWS, Evidence, SignalMemory
 from .evidence.limits import HEIGHTS, SHORTEST_BLOCK, Limits
 from .evidence.neighbours import Neighbours
 from .evidence.profile import LONGEST_GAP
-from .evidence.relations import Relations
 from .incidents.diagnosis import worst_channel
 from .incidents.ledger import Ledger
 from .incidents.scene import Scene
@@ -28,7 +25,6 @@ from .incidents.state import Fault
 from .incidents.tracking import Tracker
 from .ingest.alignment import Part
 from .ingest.signals import Key, Signals
-from .models.layout import Layout
 from .models.warm_start import Basis, WarmStart
 
 CODED = 10  # times the usual share of the budget for the scores of a node that sends only codes
@@ -37,7 +33,9 @@ CODED = 10  # times the usual share of the budget for the scores of a node that 
 @dataclass
 class WatchState:
     keys: list[Key] = field(default_factory=list[Key])
-    codes: list[Key] = field(default_factory=list[Key])  # those that belong to the bundle's encoders
+    codes: list[Key] = field(
+        default_factory=list[Key]
+    )  # those that belong to the bundle's encoders
     signals: SignalMemory = field(default_factory=lambda: SignalMemory.fresh(0))
     heights: Floats = field(default_factory=lambda: np.zeros((len(KIND_OF_ROW), len(HEIGHTS))))
     bundle: str = ""  # whose warm start it has taken
@@ -47,7 +45,15 @@ class WatchState:
 
 
 class Watch:
-    def __init__(self, state: WatchState, ledger: Ledger, basis: Basis | None, tick: int, *, heeding: bool = True) -> None:
+    def __init__(
+        self,
+        state: WatchState,
+        ledger: Ledger,
+        basis: Basis | None,
+        tick: int,
+        *,
+        heeding: bool = True,
+    ) -> None:
         """Without `heeding` it only learns, and opens no fault."""
         self._heeding = heeding
         self.state, self._ledger, self._basis, self._tick = state, ledger, basis, tick
@@ -104,8 +110,13 @@ class Watch:
             return {}
         known, comparisons = self.signals.modelled, self.state.signals.neighbours
         moves = np.zeros(len(self.signals))
-        moves[:known] = comparisons.level[-1, :known] - self._basis.start.signals.neighbours.level[-1]
-        moved, limit = self.scene.neighbours.unexplained(moves), self.limits.minor[ROWS[Neighbours]][-1]
+        moves[:known] = (
+            comparisons.level[-1, :known] - self._basis.start.signals.neighbours.level[-1]
+        )
+        moved, limit = (
+            self.scene.neighbours.unexplained(moves),
+            self.limits.minor[ROWS[Neighbours]][-1],
+        )
         far = np.abs(moved) / limit * self.scene.neighbours.related
         # One signal's move shows in its neighbours' too, though less.
         rivals = far[self._basis.relations.neighbours].max(axis=1)
@@ -145,7 +156,11 @@ class Watch:
         switching = name != state.bundle
         stale = set(state.codes if switching else ())  # a new encoder's code means something else
         signals = self.signals = Signals(specs, name, (key for key in keys if key not in stale))
-        carried = {i: signals.column[key] for i, key in enumerate(state.keys) if key in signals.column and key not in stale}
+        carried = {
+            i: signals.column[key]
+            for i, key in enumerate(state.keys)
+            if key in signals.column and key not in stale
+        }
         taken, given = (np.array(list(part), np.int64) for part in (carried, carried.values()))
         memory = SignalMemory.fresh(len(signals))
         copy_columns(state.signals, taken, memory, given)
@@ -184,6 +199,12 @@ class Watch:
 
     def _locate(self, fault: Fault) -> Words:
         node = fault.evidence.node
-        earlier = (f for f in self._ledger.faults if f.evidence.node == node and f.opened < fault.opened)
-        named = {one.evidence.channel for one in earlier} if fault.departure and fault.departure.sudden else ()
+        earlier = (
+            f for f in self._ledger.faults if f.evidence.node == node and f.opened < fault.opened
+        )
+        named = (
+            {one.evidence.channel for one in earlier}
+            if fault.departure and fault.departure.sudden
+            else ()
+        )
         return worst_channel(self.scene, fault, *self.reports, named)

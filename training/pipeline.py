@@ -72,7 +72,9 @@ def train(recording: Recording, settings: Settings) -> Draft:
         replayed = warm_up(draft.bundle(), ticks, fitted, harmless)
         draft.add_record(files.WARM_START, freeze(replayed.start))
 
-        draft.add_module(files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, replayed, named, rng))
+        draft.add_module(
+            files.FAULT_GTN, *train_fault_gtn(draft.bundle(), frames, replayed, named, rng)
+        )
         draft.manifest = replace(draft.manifest, faults=KINDS)
         if recording.labels and len(np.unique(recording.labels.at(ticks.times))) > 1:
             model, windows, states = train_state_gtn(draft.bundle(), ticks, recording.labels)
@@ -94,7 +96,11 @@ def _check(recording: Recording, frame: int, settings: Settings) -> None:
         if (count := int(np.isfinite(own.values).any(axis=1).sum())) < FEWEST_FRAMES * frame:
             raise InputError(
                 f"node {node!r} has {count} readings, and training needs {FEWEST_FRAMES * frame}"
-                + (". Those under an incident count once it is accepted or marked false" if recording.verdicts else "")
+                + (
+                    ". Those under an incident count once it is accepted or marked false"
+                    if recording.verdicts
+                    else ""
+                )
             )
     known = dict.fromkeys(name for own in recording.tracks.values() for name in own.channels)
     for name in settings.channels.keys() - known:
@@ -120,9 +126,7 @@ def _train_nodes(
     neighbours = find_neighbours(frames, sample(times, holdout, rng, min(SAMPLE, len(times))))
     encoders = train_encoders(frames, neighbours, settings.code_size, holdout, rng)
 
-    draft = Draft(
-        Manifest(FORMAT, recording.period, frame, (), WatchSpec(settings.budget))
-    )
+    draft = Draft(Manifest(FORMAT, recording.period, frame, (), WatchSpec(settings.budget)))
     specs: list[NodeSpec] = []
     for i, node in enumerate(track(recording.tracks, "Calibrating and exporting nodes")):
         sphere, window = train_sphere(encoders[i], frames[i], holdout)

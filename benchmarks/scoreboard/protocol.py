@@ -63,7 +63,10 @@ def score(replay: Recording, incidents) -> Score:
     unlabelled = sum(not any(near(fault, one.nodes, one) for fault in faults) for one in incidents)
     marked = np.concatenate(list(in_incident(replay, incidents).values()))
     truth = np.concatenate(
-        [np.zeros(len(t.times), bool) if t.truth is None else t.truth for t in replay.tracks.values()]
+        [
+            np.zeros(len(t.times), bool) if t.truth is None else t.truth
+            for t in replay.tracks.values()
+        ]
     )
     f1 = 2 * (marked & truth).sum() / max(1, marked.sum() + truth.sum())
     return Score(len(faults), told, unlabelled / node_weeks(replay), marked[~truth].mean(), f1)
@@ -92,8 +95,14 @@ def with_probes(training: Recording, replay: Recording, untouched, count: int, s
             first = int(track.times.searchsorted(time))
             times = track.times[first : first + PROBE_READINGS + 1]
             stretch = values[node][first : first + PROBE_READINGS, column]
-            present = len(times) > PROBE_READINGS and times[-1] - time < 4 * len(times) * replay.period
-            if present and np.isfinite(stretch).all() and not _busy(untouched, node, channel, times):
+            present = (
+                len(times) > PROBE_READINGS and times[-1] - time < 4 * len(times) * replay.period
+            )
+            if (
+                present
+                and np.isfinite(stretch).all()
+                and not _busy(untouched, node, channel, times)
+            ):
                 known = training.tracks[node].values[:, column]
                 stretch += PROBE_RANGES * (np.nanmax(known) - np.nanmin(known) or 1.0)
                 probes.append((node, channel, int(times[0]), int(times[-1])))

@@ -90,7 +90,9 @@ def _wrong(
         for row in rows[np.diff(health[rows] == flag, prepend=kind in condition.raised)].tolist():
             condition.raised ^= {kind}
             time, actual = int(times[row]), _reading(part, row, channel.name)
-            evidence = Evidence(part.node, channel.name, to_datetime(time), actual, unit=channel.unit)
+            evidence = Evidence(
+                part.node, channel.name, to_datetime(time), actual, unit=channel.unit
+            )
             yield Finding(time, kind, evidence, over=kind not in condition.raised)
 
 

@@ -55,7 +55,9 @@ class Peaks:
         current, usual, deviation = np.full((3, rows, signals), np.nan)
         ready, limits = np.zeros((rows, signals), np.bool_), np.full((2, rows, signals), np.inf)
         fitted = usual, deviation, limits
-        return cls(history, current, covered, ready, reached, excused, *fitted, *np.zeros((3, signals)))
+        return cls(
+            history, current, covered, ready, reached, excused, *fitted, *np.zeros((3, signals))
+        )
 
     def start_blocks(self, signals: Bools, shortest: Floats) -> None:
         """Blocks are halves of halves of a day, so that those of all signals end together."""
@@ -159,5 +161,7 @@ class Limits:
 def _usual_scatter(squares: Floats, mean: Floats, count: Floats) -> Floats:
     """Each row's median of its peaks' deviation over their mean, (rows, 1)."""
     scatter = np.sqrt(squares.clip(0) / (count - 1)) / mean
-    rows = (row[np.isfinite(row) & (enough > 4)] for row, enough in zip(scatter, count, strict=True))
+    rows = (
+        row[np.isfinite(row) & (enough > 4)] for row, enough in zip(scatter, count, strict=True)
+    )
     return np.array([[np.median(row) if len(row) else 0.5] for row in rows])

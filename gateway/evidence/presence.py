@@ -88,7 +88,10 @@ class PresenceCheck:
         # Each gap runs from one report to the next, or to the end of the span.
         starts, ends = np.append(-1 - presence.missed, rows), np.append(rows, len(times))
         for gap in np.flatnonzero(ends - starts > MISSED // 2).tolist():
-            last, patience = int(times[starts[gap]]) if gap else presence.last, self._patience(node, gap)
+            last, patience = (
+                int(times[starts[gap]]) if gap else presence.last,
+                self._patience(node, gap),
+            )
             due = max(starts[gap] + MISSED, np.searchsorted(times, last + patience))
             if patience and not presence.offline and 0 <= due < ends[gap]:
                 presence.offline = True

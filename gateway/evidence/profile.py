@@ -57,7 +57,9 @@ class Profile:
     def learn(self, steps: Floats, elapsed: Floats, sound: Bools) -> None:
         sizes, spent = np.abs(steps), elapsed * sound
         # A step of a billionth of the value is the rounding of some sum, and no digit.
-        np.minimum(self.digit, sizes, out=self.digit, where=sound & (sizes > 1e-9 * abs(self.value)))
+        np.minimum(
+            self.digit, sizes, out=self.digit, where=sound & (sizes > 1e-9 * abs(self.value))
+        )
         above, below = self.value - self.low, self.high - self.value
         self.low += above * np.where(above < 0, spent > 0, spent / RANGE_MEMORY)
         self.high -= below * np.where(below < 0, spent > 0, spent / RANGE_MEMORY)

@@ -14,12 +14,18 @@ def checked_faults(ledger: Ledger) -> Iterator[Fault]:
 
 def take_finding(ledger: Ledger, finding: Finding, tick: int) -> None:
     wanted = finding.kind, finding.evidence.node, finding.evidence.channel
-    own = (f for f in checked_faults(ledger) if (f.kind, f.evidence.node, f.evidence.channel) == wanted)
+    own = (
+        f for f in checked_faults(ledger) if (f.kind, f.evidence.node, f.evidence.channel) == wanted
+    )
     if fault := next(own, None):
-        ledger.observe(fault, Observation.CALM if finding.over else Observation.SYMPTOM, finding.time)
+        ledger.observe(
+            fault, Observation.CALM if finding.over else Observation.SYMPTOM, finding.time
+        )
     elif not finding.over:
         fault = Fault(finding.evidence, finding.kind, finding.time)
-        ledger.observe(fault, Observation.SYMPTOM, finding.time, told_with_check(ledger, fault, tick))
+        ledger.observe(
+            fault, Observation.SYMPTOM, finding.time, told_with_check(ledger, fault, tick)
+        )
 
 
 def end_calm_checks(ledger: Ledger, time: int, tick: int) -> None:

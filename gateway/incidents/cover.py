@@ -7,10 +7,10 @@ import numpy as np
 from msgspec import Struct
 
 from ...core.arrays import Bools
+from ..evidence.health import MISSING
 from ..evidence.kinds import ROWS
 from ..evidence.neighbours import Neighbours
 from ..evidence.own_past import OwnPast
-from ..evidence.health import MISSING
 from ..evidence.presence import OFFLINE
 from ..ingest.alignment import Part
 from .ledger import Ledger
@@ -62,7 +62,12 @@ def cover_of_site(
         if node in scene.signals.specs and part.reports.bundle != scene.signals.bundle:
             note(node, None, "none", "runs another bundle")
         elif node not in scene.signals.specs:
-            note(node, None, "none", "too many channels" if len(part.reports.readings) else "no model yet")
+            note(
+                node,
+                None,
+                "none",
+                "too many channels" if len(part.reports.readings) else "no model yet",
+            )
     for node in wrong_clocks:
         note(node, None, "partial", "wrong clock")
     for fault in sorted(ledger.faults, key=lambda fault: fault.kind == OFFLINE):

@@ -21,7 +21,11 @@ GRADUAL = 16  # readings over which a departure must have built up, to be a drif
 
 
 def diagnose(
-    scene: Scene, signal: int, row: int, earlier: float | None = None, below: Departure | None = None
+    scene: Scene,
+    signal: int,
+    row: int,
+    earlier: float | None = None,
+    below: Departure | None = None,
 ) -> Fault:
     """The fault of a signal that has crossed its limit in this row. If it has a fault already,
     that is `below` this one, and had left it `earlier` from its expected value."""
@@ -44,14 +48,21 @@ def diagnose(
     spread = float(level.spread[view, signal])
     departure = Departure(name, compared, view, own, abs(own), bool(sudden), idle, spread, earlier)
     if below and earlier is None:  # it leaves an event, whose move is no part of this fault
-        departure.size, departure.peak, departure.sudden, departure.spread = step, abs(step), True, 1
+        departure.size, departure.peak, departure.sudden, departure.spread = (
+            step,
+            abs(step),
+            True,
+            1,
+        )
         residual, began = step, scene.time
     if not of_level and kind is not Step:
         departure.symptoms[row] = float(scene.limits.minor[row, signal])
     evidence = Evidence(node, None, to_datetime(began))
     if not scene.signals.coded[signal]:
         numbers, unit = rounded(value, value - residual), scene.signals.channel((node, name)).unit
-        evidence = Evidence(node, name, evidence.since, *numbers, unit, _company(scene, signal, view))
+        evidence = Evidence(
+            node, name, evidence.since, *numbers, unit, _company(scene, signal, view)
+        )
     gradual = of_level and scene.time - began > GRADUAL * pace
     return Fault(evidence, "drift" if gradual else kind.fault, scene.time, departure, major=False)
 
@@ -68,7 +79,9 @@ def worst_channel(
             for _, index, *values in misfits[part.rows[misfits["row"]] == row].tolist():
                 channel = scene.signals.specs[old.node].channels[int(index)]
                 if channel.name not in named:
-                    return Evidence(old.node, channel.name, old.since, *rounded(*values), channel.unit)
+                    return Evidence(
+                        old.node, channel.name, old.since, *rounded(*values), channel.unit
+                    )
     return old
 
 

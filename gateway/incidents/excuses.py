@@ -14,7 +14,9 @@ SCATTERS = 4  # of their own relation's usual residual, within which it still ho
 
 
 def is_excused(scene: Scene, signal: int, departure: Departure, held: Bools, told: Bools) -> bool:
-    return _too_small(scene, signal, departure) or _vouched_for(scene, signal, departure, held, told)
+    return _too_small(scene, signal, departure) or _vouched_for(
+        scene, signal, departure, held, told
+    )
 
 
 def _too_small(scene: Scene, signal: int, departure: Departure) -> bool:

@@ -92,7 +92,9 @@ def new_shared_levels(
         if fault.state is State.OPEN and not departure.symptoms:
             moves[departure.signal].append(residual)
     present = scene.time - scene.profile.time < SETTLING
-    on_site = Counter(name for (_, name), here in zip(scene.signals.keys, present, strict=True) if here)
+    on_site = Counter(
+        name for (_, name), here in zip(scene.signals.keys, present, strict=True) if here
+    )
     return {
         name: median(own)
         for name, own in moves.items()

@@ -63,7 +63,9 @@ def observe(
     residual = min(own, now.residual, key=abs)
     allowed = max(now.reach, min(MOSTLY_BACK * departure.peak, now.limit)) * now.spread
     noise, calm = now.noise * now.spread, departure.calm_readings
-    needed = min(float(scene.level(departure.compared).recent_spans[departure.view, signal]), departure.age)
+    needed = min(
+        float(scene.level(departure.compared).recent_spans[departure.view, signal]), departure.age
+    )
     # One reading is allowed its noise, and the mean of the calm ones less and less of it.
     progress = min(calm / HOLD, departure.calm_time / needed, 1)
     mean = (departure.calm_sum + residual) / (calm + 1)

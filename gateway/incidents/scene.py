@@ -17,7 +17,12 @@ RELATED = 0.7  # the correlation from which two signals share more than half of 
 
 class Scene:
     def __init__(
-        self, signals: Signals, memory: SignalMemory, evidence: Evidence, limits: Limits, leans_on: Bools
+        self,
+        signals: Signals,
+        memory: SignalMemory,
+        evidence: Evidence,
+        limits: Limits,
+        leans_on: Bools,
     ) -> None:
         self.signals, self.memory, self.evidence, self.limits = signals, memory, evidence, limits
         self.profile, self.neighbours = memory.profile, evidence.neighbours

@@ -139,7 +139,9 @@ class Tracker:
         ratios, step = scene.ratios[:, signal], float(scene.tick.steps[signal])
         known = {row for _, _, its in self._stack(signal) for row in its.symptoms}
         for row in (row for row in (FLAT, ROUGH) if ratios[row] > 1 and row not in known):
-            if row == FLAT and scene.profile.is_idle(signal, scene.tick.values[signal] - now.residual):
+            if row == FLAT and scene.profile.is_idle(
+                signal, scene.tick.values[signal] - now.residual
+            ):
                 continue  # a machine at rest, seen through an offset
             began = scene.memory.quiet_at[row, signal] - fault.opened
             if began > HOLD * scene.profile.pace[signal] and fault.state is not State.HELD:
@@ -189,7 +191,11 @@ class Tracker:
                 if member[2].signal == channel and grouping.agrees(residual, shared):
                     self._end(member, "settled", VIEWS)
             # The channel's other faults go on, and are measured from the new level.
-            for signal in {s for s, its, d in self.members if d.signal == channel and its.state is not State.SOUND}:
+            for signal in {
+                s
+                for s, its, d in self.members
+                if d.signal == channel and its.state is not State.SOUND
+            }:
                 self._shift(signal, shared)
             for _, fault, departure in members:
                 if departure.signal == channel and fault.incident == name:

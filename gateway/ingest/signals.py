@@ -56,7 +56,9 @@ class Signals:
         self.of_node: dict[str, list[int]] = {}
         for column, (node, _) in enumerate(self.keys):
             self.of_node.setdefault(node, []).append(column)
-        self.names = {node: tuple(self.keys[i][1] for i in own) for node, own in self.of_node.items()}
+        self.names = {
+            node: tuple(self.keys[i][1] for i in own) for node, own in self.of_node.items()
+        }
         numbers = {node: i for i, node in enumerate(self.of_node)}
         self.owner = np.array([numbers[node] for node, _ in self.keys], np.int64)  # into `of_node`
         self.coded = np.zeros(len(self.keys), np.bool_)
@@ -140,7 +142,11 @@ class Signals:
         names, known = part.reports.channels, self._places.get(part.node)
         if known is None or known[0] != names:
             columns = np.array([self.column.get((part.node, name), -1) for name in names], np.int64)
-            known = self._places[part.node] = names, np.flatnonzero(columns >= 0), columns[columns >= 0]
+            known = self._places[part.node] = (
+                names,
+                np.flatnonzero(columns >= 0),
+                columns[columns >= 0],
+            )
         return known[1:]
 
 

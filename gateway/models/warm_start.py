@@ -49,7 +49,9 @@ class Basis:
 def _read(bundle: Bundle) -> tuple[Relations, WarmStart]:
     relations = thaw(bundle.file(RELATIONS), Relations)
     start, signals = thaw(bundle.file(WARM_START), WarmStart), Layout(bundle.manifest).signals
-    shapes = ([one.shape for one in arrays_in(m)] for m in (start.signals, SignalMemory.fresh(signals)))
+    shapes = (
+        [one.shape for one in arrays_in(m)] for m in (start.signals, SignalMemory.fresh(signals))
+    )
     if next(shapes) != next(shapes) or len(relations.scale) != signals:
         raise InputError(f"the bundle's {WARM_START} or {RELATIONS} does not fit its manifest")
     return relations, start

@@ -20,9 +20,10 @@ from ...core.snapshot import thaw
 from ...core.times import EARLIEST
 from ..ingest.alignment import Waiting
 from ..ingest.roster import Roster
-from ..results import Results, Scores
+from ..results import Results
 from ..site import Site, SiteState
 from ..store import History, Journal, StoreError
+from ..store.feedback import feedback, verdicts
 from ..store.journal import wall_clock
 from ..store.schema import incidents
 
@@ -46,6 +47,8 @@ class Scoring:
         self._journal, self._history, self._roster, self._grace = journal, history, roster, grace
         self.bundle = bundle
         self.hurry = False  # whether to save without waiting
+        self._budget: float | None = None  # a person's, in place of the bundle's
+        self.connected = True  # whether the gateway has its broker
         self._saved = self._checkpointed = monotonic()
         self._failures, self._failed = 0, -math.inf
         self._accepted: list[str] = []
@@ -63,14 +66,15 @@ class Scoring:
         """Score the ticks that are complete or, for a caller who knows better, those before."""
         self._recover()
         with self._guarded():
-            now = monotonic()
-            closed = self.site.advance(now) if until is None else self.site.close(until, now)
+            now, site = monotonic(), self.site
+            closed = site.advance(now, self.connected) if until is None else site.close(until, now)
             self._unsaved.extend(closed)
         self._recover()
 
     def activate(self, bundle: Bundle | None) -> None:
         self.advance()
-        self.site = self._site_from(bundle, self.site.state)
+        self.site = Site(bundle, self.site.state, self._grace, self._budget)
+        self._changed = self.hurry = True
         self.bundle = bundle
 
     def obey(self) -> list[str]:
@@ -95,7 +99,7 @@ class Scoring:
         now, results, late = monotonic(), self._unsaved, self._late
         for node in self.site.aligner.ahead(now):
             self._roster.warn(node, "clock", "its clock is ahead of the site's", wall_clock())
-        for node, text in self.site.staleness().items():
+        for node, text in self.site.watch.staleness().items():
             self._roster.warn(node, "stale", text, wall_clock())
         must = last or results.incidents or late or self._accepted
         checkpoint = must or (self._changed and now - self._checkpointed > CHECKPOINT_EVERY)
@@ -108,18 +112,12 @@ class Scoring:
 
     def _feed(self, node: str, batch: Batch) -> None:
         self._changed, name = True, batch.reports.bundle
-        if name and name not in self.site.scorers:
-            if bundle := self._history.bundle(name):
-                self.site.add(bundle)
-            else:
-                text = f"the gateway lacks its bundle {name}, so only its health is checked"
-                self._roster.warn(node, "bundle", text, wall_clock())
+        if name and name != self.site.watch.signals.bundle:
+            text = f"it runs the bundle {name}, and the gateway does not, so its own scores are not used"
+            self._roster.warn(node, "bundle", text, wall_clock())
         if late := self.site.receive(node, batch.reports, monotonic()):
             self._roster.counters["late"] += len(late)
-            if self._roster.is_skewed(node):
-                self._unsaved.scores.append(Scores.unscored(node, late))
-            else:
-                self._late.append((node, late.times))
+            self._late.append((node, late.times))
 
     def _forget(self, nodes: set[str]) -> None:
         self.site.forget(nodes)
@@ -134,12 +132,12 @@ class Scoring:
             self._stale = False
         except (SQLAlchemyError, StoreError):
             raise
-        except Exception as error:
+        except Exception:
             self._failures, self._failed = self._recent_failures() + 1, monotonic()
             if self._failures > len(REMEDIES):
                 raise
             self._roster.counters["setbacks"] += 1
-            log.error("scoring failed (%.200r): %s", error, REMEDIES[self._failures - 1])
+            log.exception("scoring failed: %s", REMEDIES[self._failures - 1])
 
     def _recent_failures(self) -> int:
         return self._failures if monotonic() - self._failed < RELAPSE else 0
@@ -151,22 +149,18 @@ class Scoring:
 
     def _resume(self, failures: int) -> None:
         mark, since = self._journal.resume()
-        state = thaw(mark.state, SiteState) if mark and not failures else SiteState()
+        state = thaw(mark.state, SiteState) if mark and mark.state and not failures else SiteState()
         if failures > 1:
             state.waiting, since = Waiting(mark.closed if mark else EARLIEST), ()
         elif mark:
             state.waiting = thaw(mark.waiting, Waiting)
-        self.site = self._site_from(self.bundle, state)
+        self.site = Site(self.bundle, state, self._grace, self._budget)
         self._unsaved, self._late = Results(), list[tuple[str, Ints]]()
-        if failures:
+        if failures or (mark and not mark.state):
             still_open = self._history.incidents(incidents.c.closed.is_(None))
-            self.site.adopt(still_open)
+            accepted = verdicts(self._history, feedback.c.accepted.is_(True))
+            self.site.adopt(still_open, (one.incident for one in accepted))
             self._checkpointed, self._changed, self.hurry = -math.inf, True, True
         self._forget(self._history.forgotten())
         for node, batch in since:
             self._feed(node, batch)
-
-    def _site_from(self, bundle: Bundle | None, state: SiteState) -> Site:
-        names = (name for name in state.scorers if not bundle or name != bundle.id)
-        bundles = [one for one in (bundle, *map(self._history.bundle, names)) if one]
-        return Site(bundles, state, self._grace)

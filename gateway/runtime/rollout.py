@@ -10,7 +10,7 @@ from ..store import History, Journal, schema
 
 
 class StoredBundles:
-    """A `Host`. Once a bundle is staged, reports under it are scored, active or not."""
+    """The gateway as a `Host` of bundles."""
 
     def __init__(
         self, journal: Journal, history: History, activate: Callable[[Bundle | None], None]

@@ -158,7 +158,7 @@ def test_a_fault_is_seen_while_a_neighbour_is_offline(healthy, bundle):
 
 
 def test_an_accepted_shift_is_the_new_normal_and_the_model_is_called_stale(healthy, bundle):
-    site, found = Site([bundle], grace=math.inf), {}
+    site, found = Site(bundle, grace=math.inf), {}
     shifted = altered(healthy, "room-4", TEMPERATURE, lambda values: values + 5)
     for stop, stretch in replay(shifted, bundle, "", ticks=WHEN + 100):
         assert site.staleness() == {} or found

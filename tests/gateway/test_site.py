@@ -20,7 +20,7 @@ from traffic import START, assert_same_scores, readings, score_table, seconds
 @given(seed=st.integers(0, 2**32), longest=st.sampled_from([8, 60, 700]))
 def test_batching_interleaving_and_restarts_change_nothing(bundle, story, seed, longest):
     rng = np.random.default_rng(seed)
-    site, results = Site([bundle], grace=math.inf), Results()
+    site, results = Site(bundle, grace=math.inf), Results()
     left = dict(story.reports)
     while left:
         node, count = str(rng.choice(list(left))), rng.integers(1, longest)
@@ -31,7 +31,7 @@ def test_batching_interleaving_and_restarts_change_nothing(bundle, story, seed, 
         if rng.random() < 0.5:
             results.extend(site.advance(0))
         if rng.random() < longest / 1000:
-            site = Site([bundle], thaw(freeze(site.state), SiteState), math.inf)
+            site = Site(bundle, thaw(freeze(site.state), SiteState), math.inf)
     results.extend(site.advance(0))
     assert_same_scores(results.scores, story.results.scores)
     assert results.incidents == story.results.incidents
@@ -41,7 +41,7 @@ class Live:
     """Nodes with no model that report once a second, each by its own clock."""
 
     def __init__(self, nodes):
-        self.site, self.results, self.now = Site([], grace=10), Results(), 0
+        self.site, self.results, self.now = Site(None, grace=10), Results(), 0
         self.offsets, self.late = dict.fromkeys(nodes, 0), dict.fromkeys(nodes, 0)
         self.sent = 0
         for node in nodes:
@@ -108,7 +108,7 @@ def test_a_site_led_astray_by_a_lone_node_comes_back():
 
 
 def test_slow_nodes_may_report_at_any_moment_of_a_tick(bundle, story):
-    site, results = Site([bundle], grace=15), Results()
+    site, results = Site(bundle, grace=15), Results()
     for now in range(0, 3600, 12):
         node = f"room-{now % 60 // 12 + 1}"
         for other in story.reports:

@@ -75,7 +75,7 @@ def test_a_new_channel_is_recorded_and_changes_no_score(start, bundle, track):
     assert parts[1].readings["values"][:, -1].tolist() == [415] * 500
 
     def network_scores(parts):
-        site = Site([bundle])
+        site = Site(bundle)
         for part in parts:
             site.receive(NODE, over_the_wire(part), 0)
         return np.concatenate([block.rows["network_score"] for block in site.close().scores])

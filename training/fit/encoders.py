@@ -16,8 +16,8 @@ from ..data.recording import Track
 from ..models.dbn import Encoder
 from ..models.dbn_fitting import Recipe, fit_encoders, scale_residual
 from ..models.whitening import best_predictors, principal_axes
-from ..prepare.outliers import find_glitches, plausible
 from ..prepare.holdout import Holdout
+from ..prepare.outliers import find_glitches, plausible
 
 NEIGHBOURS = 8
 SUMMARY = 16  # principal components that stand for a node

@@ -73,7 +73,11 @@ class _Lens:
         if not raw:
             channel = int((np.abs(errors).max(axis=0) / (self.usual[own] + 1e-6)).argmax())
         signal, value = own.start + channel, values[:, channel]
-        return signal, np.stack([value - self._expected[rows, signal], value, residual]), errors[:, channel]
+        return (
+            signal,
+            np.stack([value - self._expected[rows, signal], value, residual]),
+            errors[:, channel],
+        )
 
 
 def _cases(
@@ -92,7 +96,9 @@ def _cases(
             spoiled = _spoiled(after.ravel(), KINDS[kind], spec.channels[channel], rng)
             after[:] = spoiled.reshape(LASTS, -1)
             signal, lines, errors = lens(node, channel, frames.times[rows], readings)
-            visible = np.abs(errors[HISTORY : -LOOKS[-1]]) > rng.uniform(*NOTICED) * lens.usual[signal]
+            visible = (
+                np.abs(errors[HISTORY : -LOOKS[-1]]) > rng.uniform(*NOTICED) * lens.usual[signal]
+            )
             if visible.any() or not case:  # every node gives a case, however noisy it is
                 opened = int(visible.argmax()) + 1
                 yield from ((kind, lines[:, at : at + HISTORY]) for at in np.add(opened, LOOKS))

@@ -1,6 +1,6 @@
 """Trains the A-GNN, and the predictor that whitens its snapshots and fills their gaps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch

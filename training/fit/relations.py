@@ -63,18 +63,26 @@ def fit_relations(signals: Floats, scale: Floats, layout: Layout, tick: int) -> 
         used = slice(1 + len(chosen))
         penalty[:, signal] = _penalties(others[..., used, used], sums[..., used, used])
     relations = Relations(scale, neighbours, covariance[-1], penalty)
-    return Fitted(relations, rows[fold.searchsorted(np.arange(FOLDS)).clip(max=len(rows) - 1)], list(covariance[:-1]))
+    return Fitted(
+        relations,
+        rows[fold.searchsorted(np.arange(FOLDS)).clip(max=len(rows) - 1)],
+        list(covariance[:-1]),
+    )
 
 
 def unexplained(times: Ints, signals: Floats, relations: Relations, digits: Floats) -> Bools:
     """Where a signal is far further from what its neighbours imply than on most days, and further
     than any of them is from what theirs imply."""
     count = len(relations.scale)
-    centre = np.nan_to_num([np.median(one[~np.isnan(one)]) if np.isfinite(one).any() else 0 for one in signals.T])
+    centre = np.nan_to_num(
+        [np.median(one[~np.isnan(one)]) if np.isfinite(one).any() else 0 for one in signals.T]
+    )
     weights = relations.solve(np.arange(count), np.ones_like(relations.neighbours, np.bool_))[0][-1]
     far = np.zeros(signals.shape, np.float32, order="F")
     for signal, own in enumerate(relations.neighbours):
-        residual = signals[:, signal] - centre[signal] - (signals[:, own] - centre[own]) @ weights[signal]
+        residual = (
+            signals[:, signal] - centre[signal] - (signals[:, own] - centre[own]) @ weights[signal]
+        )
         if (own != signal).any() and (known := ~np.isnan(residual)).sum() > 4 * SMOOTHED:
             smooth = uniform_filter1d(residual[known], SMOOTHED)
             far[known, signal] = excess(times[known], smooth, digits[signal] / 2)
@@ -119,7 +127,11 @@ def _choose(moves: Singles, present: Bools, layout: Layout, most: int) -> Iterat
         order = np.argsort(-np.abs(correlation[signal]), kind="stable")
         order = order[(order != signal) & (correlation[signal, order] != 0)]
         siblings = order[layout.owner[order] == layout.owner[signal]][:SIBLINGS]
-        wanted = [*_complementary(correlation, signal, order[:CANDIDATES]), *siblings, *order[:CANDIDATES]]
+        wanted = [
+            *_complementary(correlation, signal, order[:CANDIDATES]),
+            *siblings,
+            *order[:CANDIDATES],
+        ]
         chosen, whole = list[int](), present[:, signal]
         for other in map(int, dict.fromkeys(wanted)):
             both = whole & present[:, other]

@@ -14,7 +14,6 @@ from ...core.arrays import Bools, Singles
 from ...core.bundle import Bundle
 from ...core.messages import Incident
 from ...core.times import WEEK, spoken
-from ...gateway.evidence.limits import SHORTEST_BLOCK
 from ...gateway.incidents.ledger import Book, Ledger
 from ...gateway.incidents.naming import trail_lines
 from ...gateway.ingest.signals import Ticks
@@ -39,7 +38,9 @@ class Replayed:
     residuals: Singles  # (those ticks, signals): each value less what its neighbours implied
 
 
-def warm_up(bundle: Bundle, ticks: Ticks, fitted: Fitted, false_alarms: Sequence[Incident]) -> Replayed:
+def warm_up(
+    bundle: Bundle, ticks: Ticks, fitted: Fitted, false_alarms: Sequence[Incident]
+) -> Replayed:
     manifest, layout, count = bundle.manifest, Layout(bundle.manifest), len(ticks.times)
     state = WatchState(budget=manifest.watch.budget)
     basis = Basis(bundle.id, layout, fitted.without(0), None)
@@ -47,7 +48,10 @@ def warm_up(bundle: Bundle, ticks: Ticks, fitted: Fitted, false_alarms: Sequence
     memory, snapshots, network = state.signals, Snapshots(bundle), NetworkScorer(bundle)
     memory.profile.digit[:] = layout.resolutions()
     folds = {int(row): fold for fold, row in enumerate(fitted.fold_starts)}
-    harmless, first_kept = _harmless(ticks, layout, false_alarms), max(0, count - max(1000, KEPT_CELLS // layout.signals))
+    harmless, first_kept = (
+        _harmless(ticks, layout, false_alarms),
+        max(0, count - max(1000, KEPT_CELLS // layout.signals)),
+    )
     residuals = np.empty((count - first_kept, layout.signals), np.float32)
 
     for start in track(range(0, count, CHUNK), "Learning the limits"):
@@ -72,7 +76,9 @@ def warm_up(bundle: Bundle, ticks: Ticks, fitted: Fitted, false_alarms: Sequence
         baselines.recent[:], baselines.weight[:-1] = 0, 0
         baselines.weight[-1] = baselines.weight[-1] > 0
     _warn_if_short(manifest.watch.budget, layout.nodes, count * manifest.tick)
-    return Replayed(WarmStart(memory, state.heights), ticks.take(slice(first_kept, None)), residuals)
+    return Replayed(
+        WarmStart(memory, state.heights), ticks.take(slice(first_kept, None)), residuals
+    )
 
 
 def _harmless(ticks: Ticks, layout: Layout, false_alarms: Sequence[Incident]) -> dict[int, Bools]:

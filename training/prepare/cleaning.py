@@ -55,7 +55,10 @@ def find_bad_stretches(
             times, values = track.times[known], column[known]
             digit = channel.resolution or resolution_of(values)
             wild = excess(times, values, digit) > 1
-            for bad, reason in ((wild, "far out of its usual range"), (_stuck(times, values) & ~wild, "stuck")):
+            for bad, reason in (
+                (wild, "far out of its usual range"),
+                (_stuck(times, values) & ~wild, "stuck"),
+            ):
                 spans = episodes(times, bad & suspect[known], track.period)
                 found += (Stretch(node, channel.name, *span, reason) for span in spans)
     return found

@@ -51,7 +51,9 @@ def as_it_should_be(recording: Recording) -> Recording:
             columns = np.isin(track.channels, named)
             if not verdict.accepted:
                 start, end = from_datetime(evidence.since), evidence.until or incident.closed
-                rows = (track.times >= start) & (track.times <= (from_datetime(end) if end else LATEST))
+                rows = (track.times >= start) & (
+                    track.times <= (from_datetime(end) if end else LATEST)
+                )
                 own[np.ix_(rows, columns)] = np.nan
             elif offset and evidence.actual is not None and evidence.expected is not None:
                 before = track.times < from_datetime(evidence.since)
