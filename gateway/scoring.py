@@ -14,7 +14,7 @@ from .evidence.finding import Finding
 from .evidence.flat_run import FlatRun
 from .evidence.health import STUCK
 from .evidence.kinds import ROWS
-from .incidents.checks import end_calm_checks, take_finding
+from .incidents.checks import end_calm_checks, replace_long_dead, take_finding
 from .incidents.ledger import Ledger
 from .incidents.naming import Trail, name_faults
 from .ingest.alignment import Part
@@ -94,6 +94,7 @@ class Scorer:
                 )
             if ledger.faults:
                 end_calm_checks(ledger, time, self._tick)
+                replace_long_dead(ledger, time)
         with np.errstate(over="ignore"):  # a reading may be too large for the store's float32
             results.scores += self._scores(parts, ticks, network, expected, strain)
 

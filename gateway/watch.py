@@ -82,8 +82,10 @@ class Watch:
             passed, state.time = min(passed, LONGEST_GAP), time
         steps, elapsed = profile.advance(time, values, fresh)
         sphere, network = scores[0] * scene.sphere_mask, scores[1] * scene.network_mask
-        tick = Tick(passed, aligned, fresh, profile.value, steps, elapsed, sphere, network)
         was_sound = ~scene.unsound
+        tick = Tick(
+            passed, aligned, was_sound, fresh, profile.value, steps, elapsed, sphere, network
+        )
         scene.measure(time, tick)
         if self._heeding:
             self.tracker.run()
@@ -115,9 +117,9 @@ class Watch:
         )
         moved, limit = (
             self.scene.neighbours.unexplained(moves),
-            self.limits.minor[ROWS[Neighbours]][-1],
+            self.limits.minor[ROWS[Neighbours]][-1, :known],
         )
-        far = np.abs(moved) / limit * self.scene.neighbours.related
+        far = np.abs(moved) / limit * self.scene.neighbours.related[:known]
         # One signal's move shows in its neighbours' too, though less.
         rivals = far[self._basis.relations.neighbours].max(axis=1)
         notes: dict[str, str] = {}
@@ -167,7 +169,7 @@ class Watch:
         state.keys, state.signals, state.bundle = signals.keys, memory, name
         state.codes = [key for key, coded in zip(signals.keys, signals.coded, strict=True) if coded]
 
-        evidence = Evidence(memory, basis and basis.relations, self._tick)
+        evidence = Evidence(memory, signals.kind_of_channel, basis and basis.relations, self._tick)
         self.limits = Limits(memory.peaks, state.heights)
         leans_on = basis.layout.leans_on if basis else np.zeros((0, 0), np.bool_)
         self.scene = Scene(signals, memory, evidence, self.limits, leans_on)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
@@ -11,7 +12,8 @@ from ..core.manifest import Manifest
 from .data.recording import Recording
 
 # Each kind's size in a replay, in standard deviations of the channel.
-SIZES = {"offset": 2.0, "drift": 3.0, "stuck": 0.0, "noise": 0.5, "spike": 6.0}
+SIZES = {"offset": 2.0, "drift": 3.0, "stuck": 0.0, "noise": 0.5, "spike": 6.0, "lazy": 0.0}
+SLUGGISH = 0.1  # of the true changes, that a lazy sensor follows
 SPIKES = 4  # in one fault
 LONGEST, SHORTEST = 144, 16  # ticks that a fault lasts
 MOST = 50  # faults in a replay
@@ -37,6 +39,9 @@ def spoil(values: Floats, kind: str, size: float, rng: np.random.Generator) -> F
             return values + size * np.arange(1, count + 1) / count
         case "stuck":
             return np.full(count, values[0])
+        case "lazy":  # it keeps its noise, as when it is fouled or buried
+            course = np.asarray(pd.Series(values).rolling(5, min_periods=1, center=True).mean())
+            return values - (1 - SLUGGISH) * (course - course[0])
         case "missing":
             return np.full(count, np.nan)
         case "noise":

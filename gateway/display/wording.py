@@ -16,6 +16,7 @@ _SYMPTOMS = {
     "drift": "drifted",
     "offset": "shifted",
     "noise": "turned noisy",
+    "lazy": "stopped following its surroundings",
     "missing": "stopped giving readings",
     "out_of_range": "left its valid range",
 }

@@ -12,6 +12,7 @@ from .step import daily_rate
 
 UNLIKELY = 12.0  # nats. A run that is likelier than this comes daily at one reading a second
 RAREST = 0.005  # the least chance of a repeat, so that it takes four equal values to be unlikely
+AT_REST = 0.98  # the share of repeats from which a signal has been flat for days
 END = 0.2  # of its range. A long run so near an end of it marks a place of rest
 
 
@@ -33,7 +34,7 @@ class FlatRun(Scored):
     at 100.
     """
 
-    name, fault, shares = "flat run", "stuck", (4.0,)
+    name, fault, shares, heaviness, seasonal = "flat run", "stuck", (0.2,), 0.1, False
 
     def __init__(self, runs: Runs, profile: Profile) -> None:
         self._runs, self.profile = runs, profile
@@ -42,8 +43,9 @@ class FlatRun(Scored):
     def measure(self, tick: Tick) -> Floats:
         runs = self._runs
         moved = tick.steps != 0
-        if np.count_nonzero(ended := moved & (runs.surprise > UNLIKELY / 2)):
-            self._note_rests(tick.values - tick.steps, ended)
+        rested = moved & ((runs.surprise > UNLIKELY / 2) | (runs.repeats > AT_REST))
+        if np.count_nonzero(rested):
+            self._note_rests(tick.values - tick.steps, rested)
         self._repeated = tick.fresh & ~moved
         counts = self._repeated & (tick.values != runs.rests[0]) & (tick.values != runs.rests[1])
         runs.surprise = runs.surprise * ~moved - np.log(runs.repeats + RAREST).clip(max=0) * counts
@@ -55,7 +57,7 @@ class FlatRun(Scored):
     def learn(self, tick: Tick, sound: Bools) -> None:
         follow(self._runs.repeats, self._repeated * 1.0, daily_rate(self.profile, tick))
 
-    def _note_rests(self, values: Floats, ended: Bools) -> None:
+    def _note_rests(self, values: Floats, rested: Bools) -> None:
         low, high = self.profile.low, self.profile.high
         near = np.abs(values - np.array([low, high])) <= END * (high - low)
-        np.copyto(self._runs.rests, values, where=near & ended)
+        np.copyto(self._runs.rests, values, where=near & rested)

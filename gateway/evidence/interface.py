@@ -19,6 +19,7 @@ class Tick:
 
     passed: float  # the site's time since the tick before
     aligned: bool  # whether the values can be compared across nodes
+    sound: Bools  # which signals had no fault before this tick
     fresh: Bools  # which signals have a new value
     values: Floats  # the latest of each, new or not
     steps: Floats  # from the value before; 0 where there is no new one
@@ -36,7 +37,12 @@ class Scored(ABC):
 
     name: ClassVar[str]
     fault: ClassVar[str]  # the kind of fault that it suggests
-    shares: ClassVar[tuple[float, ...]]  # of the budget, for each view; only their ratios matter
+    # Of the budget, for each view. They add up to more than 1, as views mostly cross together.
+    shares: ClassVar[tuple[float, ...]]
+    # The shape of the tail of its daily peaks on healthy real sensors. Near 0 is exponential.
+    heaviness: ClassVar[float] = 0.02
+    # A score that does not scale itself by the last day must remember the rougher seasons.
+    seasonal: ClassVar[bool] = True
     profile: Profile
 
     @abstractmethod

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Ints
 from .baselines import Baselines
 from .flat_run import FlatRun, Runs
 from .interface import Scored
@@ -58,9 +58,11 @@ class SignalMemory:
 
 
 class Evidence:
-    def __init__(self, memory: SignalMemory, relations: Relations | None, tick: int) -> None:
+    def __init__(
+        self, memory: SignalMemory, alike: Ints, relations: Relations | None, tick: int
+    ) -> None:
         profile = memory.profile
-        self.step = Step(memory.steps, profile)
+        self.step = Step(memory.steps, profile, alike)
         self.own_past = OwnPast(memory.own_past, profile)
         self.neighbours = Neighbours(memory.neighbours, profile, relations, tick)
         self.kinds: list[Scored] = [
@@ -85,7 +87,8 @@ class Evidence:
             rows = ROWS[type(kind)]
             floors[rows], horizons[rows] = kind.floors(), kind.horizons()
             shares[rows] = np.array(kind.shares)[:, None]
-        shares[ROWS[Neighbours]] *= np.where(self.neighbours.related, 1, 1e-3)
         for whole_node in (Sphere, Network):
             shares[ROWS[whole_node]] *= learned
-        return Terms(budgets * shares / shares.sum(axis=0), floors, horizons)
+        heaviness = np.array([[kind.heaviness] for kind in KIND_OF_ROW])
+        seasonal = np.array([[kind.seasonal] for kind in KIND_OF_ROW])
+        return Terms(budgets * shares, floors, horizons, heaviness, seasonal)

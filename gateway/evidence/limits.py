@@ -21,6 +21,8 @@ SHORTEST_BLOCK = 16  # of a signal's periods
 READY = 0.9 * DAY  # of peaks, before a score with no training behind it is heeded
 ODD = 2  # this many of the highest peaks may be faults
 MAJOR = 10  # a major symptom would also have been one with a budget this many times smaller
+CLEAR = 1.25  # times a peak that is known to be harmless, for its limit
+DOUBT = 0.25  # by which a limit is wider, at least, while its horizon has not been seen whole
 PRIOR_BLOCKS = 6  # that the site's usual scatter counts for, beside a signal's own peaks
 
 # The heights of peaks over their means, in deviations, are counted in these bins.
@@ -29,8 +31,6 @@ HEIGHTS = np.arange(-3, 12, 0.125)
 # distribution, which is the lightest tail that peaks can have.
 PRIOR_HEIGHTS = 40 * np.diff(np.exp(-np.exp(-1.28 * HEIGHTS - 0.577)), prepend=0)
 TAIL = 0.25, 0.07  # the chances at which the tail is measured: too common for faults to sway
-HEAVINESS = 0.12  # the shape of the generalised Pareto tail that goes on from there
-OVERLAP = 2.0  # rows that one false symptom crosses, which the budget counts once
 
 
 @dataclass
@@ -76,6 +76,8 @@ class Terms:
     rates: Floats  # false symptoms a week that each score may raise
     floors: Floats
     horizons: Floats
+    heaviness: Floats  # (rows, 1), as is the next
+    seasonal: Bools
 
 
 class Limits:
@@ -130,22 +132,26 @@ class Limits:
 
         # The fewer times a horizon fits into what has been seen, the less is known of how far the
         # score wanders, and all the less if not even two days have been seen.
-        doubt = (2 * DAY / peaks.covered).clip(1, 4)
+        doubt = (2 * DAY / peaks.covered).clip(DOUBT, 4)
         caution = 1 + doubt * np.minimum(terms.horizons / peaks.covered, 1)
-        lowest = np.maximum(terms.floors, 1.25 * peaks.excused)
-        chance = OVERLAP * terms.rates * peaks.block / WEEK
+        lowest = np.maximum(
+            terms.floors, np.maximum(CLEAR * peaks.excused, terms.seasonal * peaks.reached)
+        )
+        chance = terms.rates * peaks.block / WEEK
         for limits, rarer in ((self.minor, 1), (self.major, MAJOR)):
-            fitted = caution * (mean + self._height(chance / rarer) * peaks.deviation)
+            fitted = caution * (
+                mean + self._height(chance / rarer, terms.heaviness) * peaks.deviation
+            )
             limits[:] = np.where(peaks.ready & (count > 0), np.maximum(fitted, lowest), np.inf)
 
-    def _height(self, chance: Floats) -> Floats:
-        """The height that a block's peak passes with this chance."""
+    def _height(self, chance: Floats, heaviness: Floats) -> Floats:
+        """The height that a block's peak passes with this chance, by a generalised Pareto tail."""
         counts = (self._heights + PRIOR_HEIGHTS).cumsum(axis=1)
         shares = counts / counts[:, -1:]
         low, high = (np.array([[np.interp(1 - p, row, HEIGHTS)] for row in shares]) for p in TAIL)
 
-        def depth(chance: Floats | float) -> Floats | float:
-            return (TAIL[0] / chance) ** HEAVINESS - 1
+        def depth(chance: Floats | float) -> Floats:
+            return (TAIL[0] / chance) ** heaviness - 1
 
         return low + np.maximum(high - low, 0.9) * np.maximum(depth(chance), 0) / depth(TAIL[1])
 

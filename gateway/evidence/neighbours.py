@@ -34,7 +34,7 @@ class Comparisons(Baselines):
 class Neighbours(Level):
     """The bundle's signals are the site's first ones. It cannot tell for any others."""
 
-    name, shares = "neighbours", (1.0, 1.0, 1.0, 1.0, 1.0, 1.0)
+    name, shares = "neighbours", (0.15, 0.2, 0.3, 0.3, 0.3, 0.3)
 
     def __init__(
         self, comparisons: Comparisons, profile: Profile, relations: Relations | None, tick: int
@@ -61,7 +61,7 @@ class Neighbours(Level):
         self._usable, self._weights = self.related | True, np.zeros((VIEWS, count, most))
         everyone = np.ones((known, most), np.bool_)
         self._weights[:, :known], self._usual = relations.solve(np.arange(known), everyone)
-        self.spread[:] = 1
+        self._whole, self.spread[:] = self._weights[-1, :known].copy(), 1
 
     def measure(self, tick: Tick) -> Floats:
         """`leave_out` must follow, as it makes the comparison."""
@@ -106,9 +106,21 @@ class Neighbours(Level):
         """Each signal's expected value in the last tick, by its longest baseline."""
         return self._state.level[-1] + self._expected[-1]
 
+    def implied(self, signal: int, moves: Floats) -> float:
+        """The move that these moves of all its neighbours imply, in the longest view."""
+        return float(self._whole[signal] @ moves[self._neighbours[signal]])
+
     def unexplained(self, moves: Floats) -> Floats:
-        """What its neighbours do not account for, of each signal's move in the longest view."""
-        return moves - np.vecdot(self._weights[-1], moves[self._neighbours])
+        """The same for all of the bundle's signals, taken from their own moves."""
+        known = len(self._whole)
+        return moves[:known] - np.vecdot(self._whole, moves[self._neighbours[:known]])
+
+    def lost_to_faults(self, signal: int) -> bool:
+        """Whether more of its neighbours are left out for their faults than for their silence."""
+        own = self._neighbours[signal]
+        return 2 * np.count_nonzero(self.present[own] & ~self._usable[own]) > np.count_nonzero(
+            ~self._usable[own]
+        )
 
     def from_some(self, signal: int, chosen: Bools, view: int) -> tuple[float, float]:
         """A signal's residual if only the `chosen` informed it, and how large that usually is."""

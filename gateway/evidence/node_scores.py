@@ -29,7 +29,7 @@ class Means:
 class NodeScore(Scored):
     """The score is how far the node's score has lately risen over its baseline."""
 
-    fault, shares = "unknown", (0.1, 0.1, 0.1)
+    fault, shares, heaviness = "unknown", (0.01, 0.01, 0.01), 0.2
 
     def __init__(self, means: Means, profile: Profile) -> None:
         self._state, self.profile = means, profile

@@ -3,13 +3,13 @@
 import numpy as np
 
 from ...core.arrays import Bools, Floats
-from .baselines import Baselines, Level, spans
+from .baselines import VIEWS, Baselines, Level, spans
 from .interface import Tick
 from .profile import Profile
 
 
 class OwnPast(Level):
-    name, shares = "own past", (0.5, 0.25, 0.25, 0.25, 0.25, 0.25)
+    name, shares = "own past", (0.05,) * VIEWS
 
     def __init__(self, baselines: Baselines, profile: Profile) -> None:
         self.baselines, self.profile = baselines, profile

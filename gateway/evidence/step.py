@@ -1,26 +1,31 @@
-"""A value that jumps, measured against the signal's own steps of the last day."""
+"""A value that jumps, measured against the signal's own steps of the last day.
+
+A step counts for less when the same channel steps on another node too, as in a shower of rain.
+"""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from ...core.arrays import Bools, Floats
+from ...core.arrays import Bools, Floats, Ints
 from ...core.times import DAY
 from .interface import FEWEST_DIGITS, Scored, Tick, follow
 from .profile import Profile
 
 LARGEST = 8  # times the usual step that one step can count for in the usual step
+COMMON = 2  # usual steps, which some node or other takes at any time
 FEWEST_READINGS = 48  # that the usual step remembers, for a signal that has fewer in a day
 
 
 @dataclass
 class UsualSteps:
     size: Floats
+    last: Floats  # the score of its last step
 
     @classmethod
     def fresh(cls, signals: int) -> Self:
-        return cls(np.zeros(signals))
+        return cls(*np.zeros((2, signals)))
 
 
 def daily_rate(profile: Profile, tick: Tick) -> Floats:
@@ -30,17 +35,31 @@ def daily_rate(profile: Profile, tick: Tick) -> Floats:
 
 
 class Step(Scored):
-    name, fault, shares = "step", "offset", (4.0,)
+    name, fault, shares, heaviness, seasonal = "step", "offset", (0.3,), 0.2, False
 
-    def __init__(self, usual: UsualSteps, profile: Profile) -> None:
-        self._usual, self.profile = usual, profile
+    def __init__(self, usual: UsualSteps, profile: Profile, alike: Ints) -> None:
+        """`alike` numbers the signals by their channel's name."""
+        self._usual, self.profile, self._alike = usual, profile, alike
         self._sizes = self.yardstick = usual.size
 
     def measure(self, tick: Tick) -> Floats:
         # After a gap, a signal has had time to move as far as in that many steps.
         self._sizes = np.abs(tick.steps) / np.maximum(tick.elapsed / self.profile.period, 1)
         self.yardstick = self._usual.size + self.profile.resolution()
-        return self._sizes / self.yardstick
+        state, scores = self._usual, self._sizes / self.yardstick
+        recent, state.last = np.maximum(scores, state.last) * tick.sound, scores
+        if np.count_nonzero(recent > COMMON + 1) < 2:
+            return scores
+        return scores / np.maximum(self._company(recent) - COMMON, 1)
+
+    def _company(self, scores: Floats) -> Floats:
+        """For each signal, the highest score of the others of its name."""
+        highest, second = np.zeros((2, self._alike.max() + 1))
+        np.maximum.at(highest, self._alike, scores)
+        is_highest = scores == highest[self._alike]
+        np.maximum.at(second, self._alike, scores * ~is_highest)
+        tied = np.bincount(self._alike, is_highest) > 1
+        return np.where(is_highest & ~tied[self._alike], second[self._alike], highest[self._alike])
 
     def floors(self) -> float:
         return FEWEST_DIGITS

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator
 
+from ...core.times import WEEK
 from ..evidence.finding import Finding
+from ..evidence.health import MISSING
 from .grouping import told_with_check
 from .ledger import Ledger
 from .state import HOLD, Fault, Observation
+
+DEAD = WEEK  # without a value while its node reports, after which a channel is not coming back
 
 
 def checked_faults(ledger: Ledger) -> Iterator[Fault]:
@@ -26,6 +30,22 @@ def take_finding(ledger: Ledger, finding: Finding, tick: int) -> None:
         ledger.observe(
             fault, Observation.SYMPTOM, finding.time, told_with_check(ledger, fault, tick)
         )
+
+
+def replace_long_dead(ledger: Ledger, time: int) -> None:
+    """A sensor that read wrongly and then died is one trouble, which its `missing` incident carries
+    on. The earlier fault is kept, and is told again if the sensor comes back still wrong."""
+    for dead in checked_faults(ledger):
+        if dead.kind == MISSING and dead.calm_since is None and time - dead.opened > DEAD:
+            own = dead.evidence.node, dead.evidence.channel
+            for fault in ledger.faults:
+                if (
+                    fault.departure
+                    and fault.incident
+                    and (fault.evidence.node, fault.evidence.channel) == own
+                ):
+                    fault.ending = "replaced"
+                    ledger.observe(fault, Observation.REPLACED, time)
 
 
 def end_calm_checks(ledger: Ledger, time: int, tick: int) -> None:

@@ -5,21 +5,21 @@ begin together on signals that should move alike, and do move alike. Steps on tw
 ticks are separate faults, since a physical event spreads gradually.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
-from statistics import median
 
-from ...core.times import DAY, from_datetime
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.times import from_datetime
 from ..evidence.presence import OFFLINE
 from .ledger import Case, Ledger
 from .scene import Scene
-from .state import HOLD, Departure, Fault, State
+from .state import HOLD, SETTLING, Departure, Fault, State
 
 GATHER = 10  # readings within which two beginnings count as one
 SPREADING = 4  # spans of a view, for which the slow start of an event is still being noticed
 COMPANY = 1 / 3  # of a step, that another signal must take with it for the two to move together
-SETTLING = DAY  # after its last signal joined it, from which an event may be the new normal
-AGREEMENT = 1 / 3  # of the shared change, by which a signal's own may differ from it
+AGREEMENT = 1 / 3  # of a signal's move, by which it may differ from what the others' moves imply
 
 Member = tuple[int, Fault, Departure]  # with its signal's column
 
@@ -27,7 +27,7 @@ Member = tuple[int, Fault, Departure]  # with its signal's column
 def told_with_check(ledger: Ledger, new: Fault, tick: int) -> str:
     """Nodes that fall silent together have lost one link or one supply."""
     if new.kind != OFFLINE:
-        return _same_node_and_tick(ledger, new, new.opened)
+        return same_node_and_tick(ledger, new, new.opened)
     for case in ledger.cases.values():
         if case.incident.kind == OFFLINE and abs(new.opened - case.grown) <= GATHER * tick:
             return case.incident.id
@@ -56,7 +56,7 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
         alike = scene.likeness(signal, column) * departure.size * its.size > 0
         if together and alike and (not departure.sudden or steps_with(scene, signal, column)):
             return other.incident
-    return _same_node_and_tick(ledger, fault, scene.time)
+    return same_node_and_tick(ledger, fault, scene.time)
 
 
 def steps_with(scene: Scene, signal: int, other: int) -> bool:
@@ -82,31 +82,24 @@ def stragglers(case: Case, members: list[Member], time: int, tick: int) -> list[
     return [one for one in members if overdue and one[1].state is State.OPEN]
 
 
-def new_shared_levels(
-    scene: Scene, members: list[Member], residuals: list[float]
-) -> dict[str, float]:
-    """For each channel of which most of the site's signals are in this event, how far
-    they have moved together."""
-    moves = defaultdict[str, list[float]](list)
-    for (_, fault, departure), residual in zip(members, residuals, strict=True):
-        if fault.state is State.OPEN and not departure.symptoms:
-            moves[departure.signal].append(residual)
-    present = scene.time - scene.profile.time < SETTLING
-    on_site = Counter(
-        name for (_, name), here in zip(scene.signals.keys, present, strict=True) if here
-    )
-    return {
-        name: median(own)
-        for name, own in moves.items()
-        if 2 * len(own) > on_site[name] and len(members) > 1
-    }
+def implied_moves(scene: Scene, moves: Floats, members: list[Member]) -> list[float]:
+    """How far each of these signals should have moved, if the site's others really have moved so
+    far. Without a model, that is as far as most signals of its name."""
+    names, present = scene.signals.kind_of_channel, scene.time - scene.profile.time < SETTLING
+    return [
+        scene.neighbours.implied(signal, moves)
+        if departure.compared
+        else float(np.median(moves[present & (names == names[signal])]))
+        for signal, _, departure in members
+    ]
 
 
-def agrees(residual: float, shared: float) -> bool:
-    return abs(residual - shared) <= AGREEMENT * abs(shared)
+def agrees(move: float, implied: float, limit: float) -> bool:
+    gap = abs(move - implied)
+    return gap <= AGREEMENT * abs(move) or (gap < limit and abs(implied) > abs(move) / 2)
 
 
-def _same_node_and_tick(ledger: Ledger, new: Fault, time: int) -> str:
+def same_node_and_tick(ledger: Ledger, new: Fault, time: int) -> str:
     for other in ledger.faults:
         same = other.opened == time and other.evidence.node == new.evidence.node
         if same and other.incident and not is_event(ledger.cases[other.incident]):

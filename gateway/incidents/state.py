@@ -9,8 +9,10 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from ...core.messages import Ending, Evidence
+from ...core.times import DAY
 
 HOLD = 30  # readings of calm before a fault ends, so that one which flickers stays one
+SETTLING = DAY  # for which signals must have been off together, before that may be normal
 
 
 class State(Enum):
@@ -27,6 +29,8 @@ class Observation(Enum):
     EXCUSED = "excused"  # too small to matter, or its node's other channels vouch for it
     CALM = "calm"
     LONG_CALM = "long calm"
+    LAPSE = "lapse"  # it has long been no further off than the signal also gets while healthy
+    REPLACED = "replaced"  # its channel has long been dead, and has an incident for that
     ACCEPT = "accept"
     DROP = "drop"  # its node is forgotten, or it goes on as another fault or a new normal
 
@@ -35,22 +39,56 @@ _S, _O = State, Observation
 # Whatever is not listed leaves the state as it is.
 TRANSITIONS: dict[State, dict[Observation, State]] = {
     _S.SOUND: {_O.SYMPTOM: _S.OPEN, _O.EXCUSED: _S.HELD},
-    _S.HELD: {_O.SYMPTOM: _S.OPEN, _O.LONG_CALM: _S.SOUND, _O.DROP: _S.SOUND},
-    _S.OPEN: {_O.CALM: _S.RECOVERING, _O.ACCEPT: _S.ACCEPTED, _O.DROP: _S.SOUND},
+    _S.HELD: {_O.SYMPTOM: _S.OPEN, _O.LONG_CALM: _S.SOUND, _O.LAPSE: _S.SOUND, _O.DROP: _S.SOUND},
+    _S.OPEN: {
+        _O.CALM: _S.RECOVERING,
+        _O.LAPSE: _S.SOUND,
+        _O.REPLACED: _S.HELD,
+        _O.ACCEPT: _S.ACCEPTED,
+        _O.DROP: _S.SOUND,
+    },
     _S.RECOVERING: {
         _O.SYMPTOM: _S.OPEN,
         _O.EXCUSED: _S.OPEN,
         _O.LONG_CALM: _S.SOUND,
+        _O.LAPSE: _S.SOUND,
+        _O.REPLACED: _S.HELD,
         _O.ACCEPT: _S.ACCEPTED,
         _O.DROP: _S.SOUND,
     },
-    _S.ACCEPTED: {_O.LONG_CALM: _S.SOUND, _O.DROP: _S.SOUND},
+    _S.ACCEPTED: {_O.LONG_CALM: _S.SOUND, _O.LAPSE: _S.SOUND, _O.DROP: _S.SOUND},
 }
 TOLD = frozenset({State.OPEN, State.RECOVERING})  # the states in which it is part of an incident
 
 
 def after(state: State, observation: Observation) -> State:
     return TRANSITIONS[state].get(observation, state)
+
+
+@dataclass
+class Calm:
+    """The readings in a row that have kept a residual within some bound."""
+
+    readings: int = 0
+    time: float = 0.0
+    total: float = 0.0
+
+    def take(
+        self, residual: float, elapsed: float, bound: float, noise: float, needed: float
+    ) -> bool:
+        """Returns whether they have now lasted for HOLD readings and for the `needed` time. One
+        reading is allowed its noise beyond the bound, and their mean less and less of it."""
+        progress = min(self.readings / HOLD, self.time / needed, 1)
+        mean = (self.total + residual) / (self.readings + 1)
+        if abs(mean) > bound + noise * (1 - progress) / 2 or abs(residual) > bound + 2 * noise:
+            self.readings, self.time, self.total = 0, 0.0, 0.0
+            return False
+        self.readings, self.time, self.total = (
+            self.readings + 1,
+            self.time + elapsed,
+            self.total + residual,
+        )
+        return progress == 1
 
 
 @dataclass
@@ -70,9 +108,8 @@ class Departure:
     symptoms: dict[int, float] = field(default_factory=dict[int, float])
     readings: int = 0
     age: float = 0.0  # the time that those readings stand for
-    calm_readings: int = 0
-    calm_time: float = 0.0
-    calm_sum: float = 0.0  # of its residuals in them
+    calm: Calm = field(default_factory=Calm)
+    slight_for: float = 0.0  # how long it has kept within what it has also reached while healthy
     vouched: int | None = None  # the last reading at which its node's channels vouched for it
 
 

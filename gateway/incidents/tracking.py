@@ -1,7 +1,7 @@
 """Opens, follows and ends the faults of signals, one tick at a time.
 
 A signal with a fault is still watched. A different or much larger fault is laid on top of the one
-that it has, with an incident of its own, and the earlier fault waits until the later has ended.
+that it has, with an incident of its own.
 """
 
 from collections import defaultdict
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...core.arrays import Bools
+from ...core.arrays import Bools, Floats
 from ...core.messages import Ending, Evidence
 from ..evidence.baselines import VIEWS
 from ..evidence.flat_run import FlatRun
@@ -53,11 +53,14 @@ class Tracker:
         scene, before = self._scene, len(self._ledger.faults)
         known, self._ended = list(self.members), False
         if np.count_nonzero(scene.ratios > 1):
-            for signal, row in list(blame(scene)):
-                self._open(signal, diagnose(scene, signal, row))
-        for member in {member[0]: member for member in known}.values():  # each signal's latest
+            new = [self._member(s, diagnose(scene, s, row)) for s, row in list(blame(scene))]
+            # Those that are excused go first, as they may vouch for the other channels of their node.
+            for member in sorted(new, key=lambda member: not self._is_excused(member)):
+                self._open(member)
+        latest = {member[0]: member for member in known}
+        for member in known:
             if scene.tick.fresh[member[0]]:
-                self._follow(member)
+                self._follow(member, latest[member[0]] is member)
         events = defaultdict[str, list[Member]](list)
         for member in known:
             if (case := self._ledger.cases.get(member[1].incident)) and grouping.is_event(case):
@@ -84,36 +87,44 @@ class Tracker:
             self._end(member, "accepted", VIEWS)
         self.refresh()
 
-    def _open(self, signal: int, fault: Fault) -> None:
+    def _member(self, signal: int, fault: Fault) -> Member:
         assert fault.departure
-        member = signal, fault, fault.departure
+        return signal, fault, fault.departure
+
+    def _open(self, member: Member) -> None:
         self._tell(member)
         self.members.append(member)
+
+    def _is_excused(self, member: Member) -> bool:
+        held = self._marked(lambda other: other.state is State.HELD)
+        told = self._marked(lambda other: other.state in TOLD)
+        return is_excused(self._scene, member[0], member[2], held, told)
 
     def _tell(self, member: Member) -> None:
         """A fault that nobody knows of yet has a symptom."""
         (signal, fault, departure), scene = member, self._scene
-        held = self._marked(lambda other: other.state is State.HELD)
-        if is_excused(scene, signal, departure, held, self._marked(lambda one: one.state in TOLD)):
+        if self._is_excused(member):
             self._ledger.observe(fault, Observation.EXCUSED, scene.time)
             return
         if scene.signals.coded[signal]:
             fault.evidence = self._locate(fault)
         fault.major = self._is_major(signal)
-        first = departure.earlier is None
-        joins = grouping.told_with(self._ledger, scene, member, self.members) if first else ""
+        others = self.members if departure.earlier is None else ()
+        joins = grouping.told_with(self._ledger, scene, member, others)
         self._ledger.observe(fault, Observation.SYMPTOM, scene.time, joins)
 
-    def _follow(self, member: Member) -> None:
+    def _follow(self, member: Member, is_latest: bool) -> None:
         (signal, fault, departure), scene, ledger = member, self._scene, self._ledger
         case = ledger.cases.get(fault.incident)
         in_event = bool(case and grouping.is_event(case))
         now = recovery.standing(departure, signal, scene)
-        if self._another_fault(member, now, in_event):
+        if is_latest and self._another_fault(member, now, in_event):
             return
-        observation = recovery.observe(departure, signal, scene, now, in_event)
-        if observation is Observation.LONG_CALM:
-            fault.ending = "lapsed" if recovery.has_lapsed(departure) else "recovered"
+        observation = recovery.observe(fault, signal, scene, now, in_event)
+        if is_latest and observation is not Observation.NOTHING:
+            recovery.grow(departure, now.residual)
+        if observation in (Observation.LONG_CALM, Observation.LAPSE):
+            fault.ending = "lapsed" if observation is Observation.LAPSE else "recovered"
             if fault.state is not State.ACCEPTED and departure.sudden and fault.incident:
                 self._call_it_a_spike_if_brief(member)
             ledger.observe(fault, observation, scene.time)
@@ -129,7 +140,7 @@ class Tracker:
     def _call_it_a_spike_if_brief(self, member: Member) -> None:
         _, fault, departure = member
         incident = self._ledger.cases[fault.incident].incident
-        brief = departure.readings - departure.calm_readings <= 2
+        brief = departure.readings - departure.calm.readings <= 2
         if brief and incident.kind == "offset" and incident.confidence is None:
             self._ledger.amend(incident.id, kind="spike")
 
@@ -151,7 +162,7 @@ class Tracker:
 
         if fault.state is State.HELD or departure.readings < 1:
             return False
-        size, own = abs(departure.size), abs(now.residual - (departure.earlier or 0))
+        size, own = abs(departure.size), abs(recovery.own_part(departure, now.residual))
         if ratios[STEP] > 1 and in_event:
             others = (one for one, its, _ in self.members if its.incident == fault.incident)
             if not any(grouping.steps_with(scene, signal, one) for one in others if one != signal):
@@ -170,7 +181,7 @@ class Tracker:
     def _lay_on_top(self, member: Member, row: int, earlier: float | None) -> bool:
         signal, _, below = member
         fault = diagnose(self._scene, signal, row, earlier, below)
-        self._open(signal, fault)
+        self._open(self._member(signal, fault))
         return True
 
     def _review(self, name: str, members: list[Member]) -> None:
@@ -185,21 +196,35 @@ class Tracker:
         members = [one for one in members if one[1].incident == name]
         if not members or min(departure.age for _, _, departure in members) < grouping.SETTLING:
             return
-        residuals = [recovery.standing(its, signal, scene).residual for signal, _, its in members]
-        for channel, shared in grouping.new_shared_levels(scene, members, residuals).items():
-            for member, residual in zip(members, residuals, strict=True):
-                if member[2].signal == channel and grouping.agrees(residual, shared):
-                    self._end(member, "settled", VIEWS)
-            # The channel's other faults go on, and are measured from the new level.
-            for signal in {
-                s
-                for s, its, d in self.members
-                if d.signal == channel and its.state is not State.SOUND
-            }:
-                self._shift(signal, shared)
-            for _, fault, departure in members:
-                if departure.signal == channel and fault.incident == name:
-                    ledger.single_out(fault, scene.time)
+        moves, standings = np.zeros(len(scene.signals)), list[Standing]()
+        for signal, _, departure in members:
+            standings.append(now := recovery.standing(departure, signal, scene))
+            moves[signal] = now.residual
+        implied = grouping.implied_moves(scene, moves, members)
+        settled = [
+            member
+            for member, now, shared in zip(members, standings, implied, strict=True)
+            if grouping.agrees(now.residual, shared, now.limit) and FLAT not in member[2].symptoms
+        ]
+        if len(settled) > 1 and 2 * len(settled) > len(members):
+            self._settle(settled, moves)
+            for fault in list(ledger.members(name)):
+                ledger.single_out(fault, scene.time)
+
+    def _settle(self, settled: list[Member], moves: Floats) -> None:
+        """These signals have moved for good, and all other faults are measured from there."""
+        moves = moves * np.isin(np.arange(len(moves)), [signal for signal, _, _ in settled])
+        others = {
+            one[0]: one
+            for one in self.members
+            if not moves[one[0]] and one[1].state is not State.SOUND
+        }
+        implied = grouping.implied_moves(self._scene, moves, list(others.values()))
+        for signal, move in zip(others, implied, strict=True):
+            self._shift(signal, move)
+        for member in settled:
+            self._shift(member[0], moves[member[0]])
+            self._end(member, "settled", VIEWS - 1)
 
     def _end(self, member: Member, ending: Ending, views: int) -> None:
         member[1].ending = ending

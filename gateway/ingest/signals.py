@@ -61,6 +61,8 @@ class Signals:
         }
         numbers = {node: i for i, node in enumerate(self.of_node)}
         self.owner = np.array([numbers[node] for node, _ in self.keys], np.int64)  # into `of_node`
+        # Equal for the signals of one name, which measure the same thing in different places.
+        self.kind_of_channel = np.unique([name for _, name in self.keys], return_inverse=True)[1]
         self.coded = np.zeros(len(self.keys), np.bool_)
         self.coded[: self.modelled] = [not self.specs[node].raw for node, _ in modelled]
         self._channels = {(spec.name, one.name): one for spec in specs for one in spec.channels}

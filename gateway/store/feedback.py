@@ -16,7 +16,7 @@ from .database import upsert
 from .history import History
 from .schema import incidents, site_table
 
-KINDS = ("spike", "stuck", "drift", "offset", "noise", "missing", "offline", "out_of_range")
+KINDS = ("spike", "stuck", "drift", "offset", "noise", "lazy", "missing", "offline", "out_of_range")
 MAX_NOTE = 2000  # characters
 WHOLE_SITE = ""  # no node has this name
 

@@ -72,6 +72,7 @@ def warm_up(
     memory.peaks.ready |= ~np.isnan(memory.peaks.history[-3])
     memory.peaks.current[:], memory.peaks.sound_for[:], memory.profile.count[:] = np.nan, 0, 0
     memory.neighbours.silence[:], memory.runs.surprise[:], memory.quiet_at[:] = np.inf, 0, 0
+    memory.sphere.count[:] = memory.network.count[:] = 0
     for baselines in (memory.own_past, memory.neighbours):
         baselines.recent[:], baselines.weight[:-1] = 0, 0
         baselines.weight[-1] = baselines.weight[-1] > 0

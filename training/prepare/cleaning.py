@@ -61,7 +61,7 @@ def find_bad_stretches(
             ):
                 spans = episodes(times, bad & suspect[known], track.period)
                 found += (Stretch(node, channel.name, *span, reason) for span in spans)
-    return found
+    return [one for one in found if not _is_shared(one, found)]
 
 
 def without(recording: Recording, stretches: Iterable[Stretch]) -> Recording:
@@ -97,6 +97,12 @@ def episodes(times: Ints, bad: Bools, period: int) -> Iterator[tuple[int, int]]:
     starts = _block_starts(times)
     if len(np.unique(starts.searchsorted(edges[:, 0], "right"))) <= ODD + ODD_SHARE * len(starts):
         yield from ((int(times[a]), int(times[b - 1]) + period // 2) for a, b in edges.tolist())
+
+
+def _is_shared(one: Stretch, found: Sequence[Stretch]) -> bool:
+    """What several nodes feel at once, such as a storm or a cover of snow, is no sensor's fault."""
+    alike = (other for other in found if other.channel == one.channel and other.node != one.node)
+    return any(other.start < one.stop and one.start < other.stop for other in alike)
 
 
 def _stuck(times: Ints, values: Floats) -> Bools:
