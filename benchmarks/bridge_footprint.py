@@ -8,6 +8,7 @@ loopback. The fleet learns, takes a deployment, runs, loses its gateway, and is 
 
 import argparse
 import json
+import logging
 import random
 import socket
 import subprocess
@@ -85,11 +86,10 @@ def measure(stack: ExitStack, folder: Path, bundle: Bundle, seconds: float) -> N
                 sent += 1
             gateway.poll(0.05) if with_gateway else sleep(0.05)
         cpu_after, written_after, peak = counters(bridge.pid)
-        print(
-            f"{name:22}{took:6.1f} s {peak * 1024 / 1e6:5.0f} MB at most "
-            f"{(cpu_after - cpu) / took:5.0%} of a core {(written_after - written) / 1e6:6.1f} MB written",
-            flush=True,
+        cost = (
+            f"{(cpu_after - cpu) / took:4.0%} of a core, {(written_after - written) / 1e6:.1f} MB"
         )
+        print(f"{name:22}{took:6.1f} s, {peak * 1024 / 1e6:.0f} MB at most, {cost} written")
 
     def settled(state: str, old_boots: frozenset[int] = frozenset()) -> bool:
         statuses = [status for _, status in gateway.history.nodes().values()]
@@ -119,6 +119,7 @@ def main() -> None:
     parser.add_argument("--devices", type=int, default=500)
     parser.add_argument("--seconds", type=float, default=60)
     args = parser.parse_args()
+    logging.disable()  # the gateway would say of each node that it lacks its bundle
     bundle = copies(args.bundle, [f"device_{number}" for number in range(args.devices)])
     with TemporaryDirectory() as folder, ExitStack() as stack:
         measure(stack, Path(folder), bundle, args.seconds)

@@ -21,6 +21,7 @@ from .model_cache import ModelCache
 from .notices import Notices
 from .settings import NodeSettings
 from .sources.jsonlines import Reading
+from .unloaded import UnloadedBundle
 
 
 class Runner:
@@ -98,6 +99,8 @@ class Runner:
     def _agent(self, bundle: Bundle | None) -> ScoringAgent | LearningAgent:
         if bundle is None:
             return LearningAgent(list(self._channels.values()), raw=self._raw)
+        if not self._settings.keeps_model_loaded:
+            bundle = UnloadedBundle.from_bytes(bundle.to_bytes())
         agent = ScoringAgent(self._with_declared_ranges(bundle), self._node, raw=self._raw)
         agent.take_on(list(self._channels.values()))
         self._period = bundle.manifest.period

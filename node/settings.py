@@ -27,6 +27,7 @@ class NodeSettings:
     raw: bool  # whether readings may leave the node
     on_alarm: tuple[str, ...]
     outbox_size: int  # MB
+    keeps_model_loaded: bool = True
 
     @classmethod
     def parse(

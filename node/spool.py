@@ -99,8 +99,10 @@ class Spool:
                     f"the outbox {self._path} has format {version}, and this oddmote reads up to "
                     f"{FORMAT}: upgrade oddmote"
                 )
-            db.executescript(SCHEMA)
-            if not self._released:
+            if self._released:
+                db.execute("PRAGMA synchronous = FULL")
+            else:
+                db.executescript(SCHEMA)
                 self._read_tally(db)
         except BaseException:
             db.close()
@@ -133,7 +135,7 @@ class Spool:
                 old.execute("PRAGMA writable_schema = ON")  # lets it open a file that is cut off
                 if not was_open:
                     self._read_tally(old)
-            held, self._db = self.reports, None
+            held, self._db, self._released = self.reports, None, False
             self.reports = self._bytes = self._last = self._floor = 0
             self.commit()
             for batches in readable(old, floor):

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 SWEEP = 0.25  # seconds between turns of all nodes, well within the shortest period
 SAVE_EVERY = 600.0  # seconds; after a kill, what it knows of the devices is at most this old
 REMEMBER_EVERY = 3600.0  # seconds for each node's window, one after another, to spare an SD card
+LOADED = 48  # nodes that keep their models loaded, in about 15 MB
 LONELY = 600.0  # seconds with no device, after which the topic is probably wrong
 
 
@@ -51,8 +52,10 @@ class Bridge:
         log.info(text, self._topics.site, broker, filters[-1], self._source.broker)
 
     def run(self, stop: Event) -> None:
+        ignores = self._settings.ignores
         for device in list(self._registry.devices.values()):
-            if not stop.is_set() and not self._settings.ignores(device.node):
+            if not stop.is_set() and not ignores(device.node):
+                device.fields = {k: one for k, one in device.fields.items() if not ignores(k)}
                 self._host(device)
         clock, remembered = StepWatch(), 0
         started = swept = saved = remembered_at = monotonic()
@@ -62,9 +65,11 @@ class Bridge:
                 continue
             swept, nodes = now, list(self._nodes.values())
             self._watchdog.feed()
+            # Held values say nothing while the devices cannot be heard.
+            time = wall_clock() if self._source.ready else None
             for node in nodes:
-                # Held values say nothing while the devices cannot be heard.
-                node.turn([], wall_clock() if self._source.ready else None)
+                self._watchdog.feed()
+                node.turn([], time)
             if step := clock.check():
                 self._notices.add("clock", step)
             if self._registry.unsaved or now - saved > SAVE_EVERY:
@@ -137,7 +142,8 @@ class Bridge:
             self._notices.add("full", f"{text}any more; use --ignore, or raise --max-devices")
             return False
         try:
-            node = HostedNode(device, self._settings.of_node(device.node), self._link)
+            own = self._settings.of_node(device.node, keeps_model_loaded=len(self._nodes) < LOADED)
+            node = HostedNode(device, own, self._link)
         except OSError as error:
             self._notices.add("disk", f"cannot take on {device.node!r}: {error}")
             return False

@@ -75,10 +75,12 @@ class BridgeSettings:
     def ignores(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self.ignore)
 
-    def of_node(self, name: str) -> NodeSettings:
+    def of_node(self, name: str, *, keeps_model_loaded: bool) -> NodeSettings:
         # A device's name is anyone's text, and so is kept out of paths.
         state = self.nodes.state / "nodes" / sha256(name.encode()).hexdigest()[:16]
         bundle = self.bundle
         modelled = bundle and any(spec.name == name for spec in bundle.manifest.nodes)
         own = bundle.part(name) if bundle and modelled else None
-        return replace(self.nodes, name=name, state=state, bundle=own)
+        return replace(
+            self.nodes, name=name, state=state, bundle=own, keeps_model_loaded=keeps_model_loaded
+        )

@@ -63,7 +63,7 @@ class Zigbee2Mqtt(Dialect):
         known = _Known("", {}) if self._known is None else self._known.get(name)
         if not known or _NO_STATE.fullmatch(topic) or topic.endswith("/action"):
             return None
-        if name == known.address and now - self._paired[name] < NAMING:
+        if name == known.address and now - self._paired.get(name, 0) < NAMING:
             return None
         node = entity_name(name)
         if name != topic:

@@ -15,6 +15,7 @@ from oddmote.core.link import Link
 from oddmote.core.times import DAY, iso
 from oddmote.gateway.store import History, open_store
 from oddmote.node import Detector
+from oddmote.node.unloaded import UnloadedBundle
 from oddmote.training.data.plant import generate_plant
 from sites import SecureSite, running_gateway, stored_times
 
@@ -78,6 +79,14 @@ def test_an_outage_a_restart_and_a_deployment(
             scores = [score for own in frames for score in own["score"]]
             alone = Detector(bundle, node).run(track.values[10:]).score
             np.testing.assert_allclose(scores[10:], alone, rtol=1e-4, atol=1e-5)
+
+
+def test_a_model_that_is_loaded_for_each_use_scores_the_same(plant, bundle, bundle_path):
+    readings = plant[1].tracks["room-1"].values[:5]
+    kept, unloaded = (Detector(one, "room-1") for one in (bundle, UnloadedBundle.load(bundle_path)))
+    assert [unloaded.step(row).score for row in readings] == [
+        kept.step(row).score for row in readings
+    ]
 
 
 def test_the_acl_keeps_it_from_speaking_as_another_node(processes, mosquitto, listener, tmp_path):
