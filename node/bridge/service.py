@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
+from os.path import commonpath
 from threading import Event
 from time import monotonic
 
@@ -12,7 +13,6 @@ from ...core.link import Link, Message
 from ...core.process import Watchdog, sole_use, stop_on_signals
 from ...core.topics import PREFIX, Topics, check_name, level
 from ..clock import StepWatch, wall_clock
-from ..fit import listed
 from ..notices import Notices
 from .device import Device
 from .dialect import Update
@@ -49,7 +49,7 @@ class Bridge:
         self._source = Link(settings.source, filters) if settings.source else self._link
         self._connection, self._listening_since = 0, wall_clock()
         text = "bridge of site %s on %s, listening to %s on %s"
-        log.info(text, self._topics.site, broker, filters[-1], self._source.broker)
+        log.info(text, self._topics.site, broker, commonpath(filters), self._source.broker)
 
     def run(self, stop: Event) -> None:
         ignores = self._settings.ignores
@@ -133,7 +133,7 @@ class Bridge:
         device.take(update, now, self._listening_since, 0)
         if device.fields and self._host(device):
             self._registry.add(device)
-            log.info("found %r, with %s", device.node, listed(list(device.fields)))
+            log.info("found %r", device.node)
 
     def _host(self, device: Device) -> bool:
         self._watchdog.feed()
