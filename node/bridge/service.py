@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
+from os.path import commonpath
 from threading import Event
 from time import monotonic
 
@@ -12,7 +13,6 @@ from ...core.link import Link, Message
 from ...core.process import Watchdog, sole_use, stop_on_signals
 from ...core.topics import PREFIX, Topics, check_name, level
 from ..clock import StepWatch, wall_clock
-from ..fit import listed
 from ..notices import Notices
 from .device import Device
 from .dialect import Update
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 SWEEP = 0.25  # seconds between turns of all nodes, well within the shortest period
 SAVE_EVERY = 600.0  # seconds; after a kill, what it knows of the devices is at most this old
 REMEMBER_EVERY = 3600.0  # seconds for each node's window, one after another, to spare an SD card
+LOADED = 48  # nodes that keep their models loaded, in about 15 MB
 LONELY = 600.0  # seconds with no device, after which the topic is probably wrong
 
 
@@ -48,11 +49,13 @@ class Bridge:
         self._source = Link(settings.source, filters) if settings.source else self._link
         self._connection, self._listening_since = 0, wall_clock()
         text = "bridge of site %s on %s, listening to %s on %s"
-        log.info(text, self._topics.site, broker, filters[-1], self._source.broker)
+        log.info(text, self._topics.site, broker, commonpath(filters), self._source.broker)
 
     def run(self, stop: Event) -> None:
+        ignores = self._settings.ignores
         for device in list(self._registry.devices.values()):
-            if not stop.is_set() and not self._settings.ignores(device.node):
+            if not stop.is_set() and not ignores(device.node):
+                device.fields = {k: one for k, one in device.fields.items() if not ignores(k)}
                 self._host(device)
         clock, remembered = StepWatch(), 0
         started = swept = saved = remembered_at = monotonic()
@@ -62,9 +65,11 @@ class Bridge:
                 continue
             swept, nodes = now, list(self._nodes.values())
             self._watchdog.feed()
+            # Held values say nothing while the devices cannot be heard.
+            time = wall_clock() if self._source.ready else None
             for node in nodes:
-                # Held values say nothing while the devices cannot be heard.
-                node.turn([], wall_clock() if self._source.ready else None)
+                self._watchdog.feed()
+                node.turn([], time)
             if step := clock.check():
                 self._notices.add("clock", step)
             if self._registry.unsaved or now - saved > SAVE_EVERY:
@@ -128,7 +133,7 @@ class Bridge:
         device.take(update, now, self._listening_since, 0)
         if device.fields and self._host(device):
             self._registry.add(device)
-            log.info("found %r, with %s", device.node, listed(list(device.fields)))
+            log.info("found %r", device.node)
 
     def _host(self, device: Device) -> bool:
         self._watchdog.feed()
@@ -137,7 +142,8 @@ class Bridge:
             self._notices.add("full", f"{text}any more; use --ignore, or raise --max-devices")
             return False
         try:
-            node = HostedNode(device, self._settings.of_node(device.node), self._link)
+            own = self._settings.of_node(device.node, keeps_model_loaded=len(self._nodes) < LOADED)
+            node = HostedNode(device, own, self._link)
         except OSError as error:
             self._notices.add("disk", f"cannot take on {device.node!r}: {error}")
             return False
