@@ -18,7 +18,7 @@ COMPARISONS = {"dbn": 3, "skab": 2, "odds": 3, "tep": 2, "gtn": 3, "gtn_parts": 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("comparison", choices=COMPARISONS)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
     parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="CSV and plots")
     parser.add_argument("--seeds", type=int)
     parser.add_argument("--check", action="store_true", help="use the data to choose settings on")

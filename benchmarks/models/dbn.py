@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 from pyod.models.iforest import IForest
 from pyod.models.knn import KNN
+from sklearn.covariance import LedoitWolf
 from sklearn.metrics import average_precision_score, precision_score, recall_score
 from sklearn.preprocessing import minmax_scale
 from sklearn.svm import OneClassSVM
@@ -24,6 +25,7 @@ HARDEST = 5  # the share at which the encoder is retrained without its parts
 TRAIN, TEST = 800, 200
 OURS, PAPER = "oddmote", "The paper's pipeline"
 PEERS = {
+    "Mahalanobis": lambda train, test, _: LedoitWolf().fit(train).mahalanobis(test),
     "Windowed k-means": windowed.k_means,
     "Windowed DBSCAN": windowed.dbscan,
     "kNN": lambda train, test, _: KNN().fit(train).decision_function(test),

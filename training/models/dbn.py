@@ -2,7 +2,8 @@
 
 Two RBMs are pre-trained by contrastive divergence and unrolled into an autoencoder, as in the
 paper. Fine-tuning also asks the code to predict the node's neighbours, so that it holds what
-other nodes can check. The whitened residual covers the rest.
+other nodes can check. The residual covers the rest: it sums up each value's misfit, which is how
+far that value is from what the others say it should be.
 
 All tensors may have a leading axis of nodes, so that nodes of one shape train as one.
 """
@@ -16,8 +17,6 @@ from torch import Tensor, nn
 from ...export import Exportable
 
 FAR = 1e6  # deviations; anything further would overflow a report's float32
-KNEE = 30.0  # deviations beyond which a misfit counts linearly, so that one does not drown the rest
-ALLOWANCE = 0.15  # the power of the unexplained variance by which the residual is divided
 ROUNDING = 4e-6  # of single precision, relative, over all layers
 
 
@@ -71,13 +70,17 @@ class Autoencoder(nn.Module):
 
 
 class Encoder(Exportable):
-    """One node's whole graph, from readings in their own units."""
+    """One node's whole graph, from readings in their own units.
+
+    A checkpoint's limits were set on the residual that it was trained with, so it names the
+    `version` of that formula. A checkpoint that names none has the first.
+    """
 
     outputs = ("code", "residual", "expected", "misfit")
     whitening: Tensor
 
-    def __init__(self, values: int, code_size: int) -> None:
-        super().__init__(values=values, code_size=code_size)
+    def __init__(self, values: int, code_size: int, version: int = 1) -> None:
+        super().__init__(values=values, code_size=code_size, version=version)
         self.scale, self.scale_code, self.scale_residual = map(Affine, (values, code_size, 1))
         self.autoencoder = Autoencoder((), values, code_size)
         self.register_buffer("whitening", torch.eye(values))
@@ -88,12 +91,11 @@ class Encoder(Exportable):
         code, rebuilt = self.autoencoder(x)
         left = x - rebuilt
         misfit = left @ self.whitening
-        loss = self._mean(misfit * misfit / (KNEE + misfit.abs()), times=KNEE)
-        # In a livelier mode than any in training, all relations loosen with no sensor at fault.
-        allowance = (1 + self._mean(left * left)) ** ALLOWANCE
+        first = self.sizes.get("version", 1) == 1
+        residual = self._damped_mean_square(misfit, left) if first else self._residual(misfit)
         return (
             self.scale_code(code),
-            self.scale_residual(loss.sqrt() / allowance).squeeze(1),  # (frames,)
+            self.scale_residual(residual).squeeze(1),  # (frames,)
             rebuilt / self.scale.factor + self.scale.centre,
             misfit,
         )
@@ -110,6 +112,17 @@ class Encoder(Exportable):
         """The whitening magnifies what single precision rounds away."""
         magnified = self.scale(cases).abs().clamp(max=FAR).max() * self.whitening.abs().max()
         return 1e-3 + ROUNDING * float(magnified)
+
+    def _residual(self, misfit: Tensor) -> Tensor:
+        """The worst value leads, so that one broken sensor among hundreds stands out. The mean of
+        the roots then ranks a frame with many wrong values above a frame with one."""
+        size = 1 + misfit.abs()  # the root would magnify a misfit that is next to nothing
+        return (size.amax(1, keepdim=True) * self._mean(size.sqrt())).sqrt()
+
+    def _damped_mean_square(self, misfit: Tensor, left: Tensor) -> Tensor:
+        """The residual of version 1."""
+        loss = self._mean(misfit * misfit / (30 + misfit.abs()), times=30)
+        return loss.sqrt() / (1 + self._mean(left * left)) ** 0.15
 
     def _mean(self, rows: Tensor, times: float = 1) -> Tensor:
         """As a product, which onnxruntime sums in one order however many rows there are. So a

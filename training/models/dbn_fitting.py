@@ -10,13 +10,15 @@ from torch.nn.functional import mse_loss
 from ..progress import track
 from .dbn import Autoencoder, Dense, Encoder
 from .fitting import device, draw, minimise
-from .whitening import FINEST, best_predictors, covariance, inverse_root, least_squares, whitener
+from .whitening import FINEST, best_predictors, covariance, least_squares, leave_one_out, whitener
 
 BATCH = 128
 PRETRAINING_STEPS, TUNING_STEPS = 150, 400
 REBUILDING = 0.5  # the weight of the whole frame in the loss, where one value of context has 1
 RIDGE = 0.1  # on the last layers, against the summed squares of all frames
 CRUMBS = 0.1  # of the variance along the code, added to what it leaves over
+GRAIN = 0.03  # of a channel's resolution: no relation that holds the channel counts as tighter
+NOISE = 0.25  # the residual's least spread: about what white noise in a few values gives
 
 Paths = Literal["both", "deep", "linear"]
 
@@ -44,7 +46,7 @@ def fit_encoders(
 
     encoders: list[Encoder] = []
     for node, own in enumerate(frames):
-        encoder = Encoder(x.shape[-1], code_size).requires_grad_(False)
+        encoder = Encoder(x.shape[-1], code_size, version=2).requires_grad_(False)
         encoder.autoencoder.load_state_dict({k: v[node] for k, v in stack.state_dict().items()})
         encoder.scale.centre, encoder.scale.factor = centre[node, 0], 1 / scale[node, 0]
         fit_output(encoder, own, resolution[node])
@@ -124,7 +126,7 @@ def _contrastive_divergence(rbm: Dense, data: Tensor, steps: int, *, gaussian: b
 
 
 def fit_output(encoder: Encoder, frames: Tensor, resolution: Tensor) -> None:
-    """Solve for the last layers, and whiten what they leave over.
+    """Solve for the last layers, and for the misfits in what they leave over.
 
     Least squares keeps each exact relation between channels, which gradient descent blurs.
     """
@@ -136,16 +138,24 @@ def fit_output(encoder: Encoder, frames: Tensor, resolution: Tensor) -> None:
     net.deep_out.bias.copy_(bias - net.linear_out.bias)
     # Along the code's own directions only crumbs are left, which must not be blown up.
     along = covariance(code @ whitener(code, FINEST), x)
-    floor = torch.diag(step**2 + FINEST) + CRUMBS * along.mT @ along
+    floor = torch.diag((GRAIN * step) ** 2 + FINEST) + CRUMBS * along.mT @ along
     left = x - net(x)[1]
-    encoder.whitening = inverse_root(covariance(left, left) + floor)
+    encoder.whitening = leave_one_out(covariance(left, left) + _one_step(x, left, step) + floor)
+
+
+def _one_step(x: Tensor, left: Tensor, step: Tensor) -> Tensor:
+    """The covariance to add so that one step of a quiet channel is no surprise, if the others move
+    with it as they did in training. Noise on that channel alone would blur its exact relations."""
+    variance = x.var(0, correction=0)
+    moves = covariance(left, x) / variance.clamp(min=FINEST)  # (values, the channel that steps)
+    moves = torch.where(variance > FINEST, moves, torch.eye(len(step)))
+    return moves * (step**2 - variance).clamp(min=0) @ moves.mT
 
 
 def scale_residual(encoder: Encoder, unseen: Tensor) -> None:
     """Bring the residual to unit scale, on frames that the whitening did not fit."""
     scale = encoder.scale_residual
     residual = encoder(unseen)[1] / scale.factor + scale.centre
-    noise = 0.5 / unseen.shape[1] ** 0.5  # roughly the deviation that white noise would give
     # The lower half gives the spread, since any rare operating mode would stretch the upper.
     low, middle = residual.quantile(residual.new_tensor([0.16, 0.5]))[:, None]
-    scale.centre, scale.factor = middle, 1 / (middle - low).clamp(noise)
+    scale.centre, scale.factor = middle, 1 / (middle - low).clamp(NOISE)

@@ -21,6 +21,13 @@ def inverse_root(matrix: Tensor) -> Tensor:
     return vectors * values.rsqrt().unsqueeze(-2) @ vectors.mT
 
 
+def leave_one_out(matrix: Tensor) -> Tensor:
+    """From a covariance, the matrix that gives each column's error when the other columns predict
+    it, in that error's own deviations. One wrong column then has the largest error of all."""
+    precision = inverse_root(matrix).matrix_power(2)
+    return precision * precision.diagonal(dim1=-2, dim2=-1).rsqrt().unsqueeze(-2)
+
+
 def whitener(rows: Tensor, floor: Tensor | float) -> Tensor:
     """The matrix that whitens `rows` and keeps each column nearest to what it was.
 

@@ -5,8 +5,10 @@ from sklearn.metrics import average_precision_score
 
 from oddmote.training import DBNQuarterSphere
 from oddmote.training.fit.encoders import Frames, train_encoders
+from oddmote.training.models.dbn import Encoder
 from oddmote.training.models.dbn_fitting import Recipe
 from oddmote.training.models.fitting import seeded
+from oddmote.training.models.whitening import covariance, leave_one_out
 from oddmote.training.prepare.cleaning import find_glitches
 from oddmote.training.prepare.holdout import Holdout
 
@@ -39,6 +41,32 @@ def test_glitches_in_training_do_not_hide_a_tight_relation():
 
     _, residuals, _, _ = model.module_(torch.tensor(rows))
     assert model.module_(torch.tensor(rows[7:8]))[1] == pytest.approx(residuals[7:8], abs=1e-9)
+
+
+def test_a_misfit_is_the_error_of_a_regression_on_the_other_values():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(200, 4)) @ rng.normal(size=(4, 4))
+    rows -= rows.mean(axis=0)
+    error = rows[:, 0] - rows[:, 1:] @ np.linalg.lstsq(rows[:, 1:], rows[:, 0])[0]
+    x = torch.tensor(rows)
+    assert (x @ leave_one_out(covariance(x, x)))[:, 0].numpy() == pytest.approx(error / error.std())
+
+
+def test_switches_keep_their_exact_relation_and_a_quiet_channel_may_still_step():
+    rng = np.random.default_rng(0)
+    one_pump_of_four = np.eye(4)[rng.integers(4, size=700)]
+    rows = np.column_stack([one_pump_of_four, rng.normal(size=(700, 3)), np.full(700, 20.0)])
+    rows[100:110, -1] = 20.5
+    model, new = DBNQuarterSphere(random_state=0).fit(rows[:600]), rows[600:]
+    new[30, :4] = 1, 1, 0, 0
+    new[60, -1] = 20.5
+    assert model.predict(new)[[30, 60]].tolist() == [1, 0]
+
+
+def test_a_checkpoint_that_names_no_version_keeps_the_residual_that_its_limits_were_set_on():
+    frame = torch.tensor([[3.0, -4.0]], dtype=torch.float64)  # an untrained encoder leaves it all
+    first = np.sqrt(30 * (9 / 33 + 16 / 34) / 2) / 13.5**0.15
+    assert Encoder(values=2, code_size=1)(frame)[1].item() == pytest.approx(first)
 
 
 def test_a_code_holds_what_the_neighbour_can_check():
