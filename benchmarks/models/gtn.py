@@ -1,10 +1,13 @@
 """The GTN on the archive's own splits of multivariate series."""
 
+import copy
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 from aeon.classification.convolution_based import MiniRocketClassifier
 from aeon.transformations.collection.unequal_length import Padder, Resizer
+from sklearn.model_selection import StratifiedKFold
 
 from oddmote.training import GTN
 
@@ -12,9 +15,20 @@ from . import datasets, plots
 from .datasets import Cases
 from .measures import Row, Run, show_by, timed
 
-SETS = ("JapaneseVowels", "ECG", "Libras", "Wafer")
-CHECK_SETS = ("BasicMotions", "RacketSports")
+SETS = ("JapaneseVowels", "ECG", "Libras", "Wafer", "BasicMotions", "RacketSports")
+FOLDS = 3
 DRAWN = "JapaneseVowels"
+
+
+def splits(run: Run, name: str, seed: int) -> list[tuple[Cases, Cases]]:
+    """The archive's split, or to choose settings on, folds of its training cases alone."""
+    train, test = datasets.series(run.data, name)
+    if not run.check:
+        return [(train, test)]
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(
+        train.series, train.labels
+    )
+    return [(train.take(fitted), train.take(unseen)) for fitted, unseen in folds]
 
 
 def judge(model: GTN, train: Cases, test: Cases) -> Row:
@@ -24,6 +38,13 @@ def judge(model: GTN, train: Cases, test: Cases) -> Row:
         "seconds": seconds,
         "parameters": sum(weights.numel() for weights in model.module_.state_dict().values()),
     }
+
+
+def towers_alone(model: GTN, test: Cases) -> Row:
+    """The towers train apart from the linear path, so the same model shows what it adds."""
+    towers = copy.deepcopy(model)
+    towers.module_.sizes["linear"], towers.graph_ = False, None
+    return {"method": "No linear path", "accuracy": 100 * towers.score(test.series, test.labels)}
 
 
 def mini_rocket(train: Cases, test: Cases, seed: int) -> Iterator[Row]:
@@ -38,12 +59,12 @@ def mini_rocket(train: Cases, test: Cases, seed: int) -> Iterator[Row]:
 
 def compare(run: Run) -> None:
     rows: list[Row] = []
-    for name in CHECK_SETS if run.check else SETS:
-        train, test = datasets.series(run.data, name)
-        for seed in run.seeds:
+    for name, seed in product(SETS, run.seeds):
+        for train, test in splits(run, name, seed):
             ours = GTN(random_state=seed)
             found = [
                 {"method": "oddmote"} | judge(ours, train, test),
+                towers_alone(ours, test),
                 *mini_rocket(train, test, seed),
             ]
             if seed == 0 and name == DRAWN:

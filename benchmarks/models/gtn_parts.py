@@ -1,9 +1,8 @@
-"""The GTN without each of its parts, on the sets that leave it room to get worse."""
+"""The GTN's towers without each of their parts, on the sets that leave room to get worse."""
 
 from oddmote.training import GTN
 
-from . import datasets
-from .gtn import CHECK_SETS, judge
+from .gtn import judge, splits
 from .measures import Run, show_by
 
 SETS = ("ECG", "Libras", "RacketSports")
@@ -18,12 +17,12 @@ ABLATIONS = {
 
 
 def compare(run: Run) -> None:
-    splits = {name: datasets.series(run.data, name) for name in (CHECK_SETS if run.check else SETS)}
     rows = [
         {"method": method, "set": name, "seed": seed}
-        | judge(GTN(MINIBATCHES, random_state=seed, **settings), *split)
-        for name, split in splits.items()
+        | judge(GTN(MINIBATCHES, linear=False, random_state=seed, **settings), *split)
+        for name in SETS
         for method, settings in ABLATIONS.items()
         for seed in run.seeds
+        for split in splits(run, name, seed)
     ]
     show_by("Accuracy (%)", run.keep("gtn_parts", rows), "accuracy", "set", 1)

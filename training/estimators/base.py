@@ -21,7 +21,6 @@ from ..models.fitting import seeded
 
 Seed = int | np.random.RandomState | None
 
-CASES = 256  # scored at once
 EXAMPLES = 16  # training cases on which an exported graph is checked
 
 _session = lru_cache(maxsize=8)(Model)  # outside the estimators, since a session cannot be pickled
@@ -32,6 +31,7 @@ class Estimator(BaseEstimator):
     random_state: Seed
     module_: Exportable
     graph_: bytes | None
+    _chunk = 256  # cases that are scored at once
 
     def export(self) -> Self:
         """Put the network's ONNX graph in `graph_`, and run that in onnxruntime from now on."""
@@ -56,7 +56,8 @@ class Estimator(BaseEstimator):
             parts = answer if isinstance(answer, tuple) else (answer,)
             return [part.numpy() for part in parts[:outputs]]
 
-        chunks = (run(cases[row : row + CASES].copy()) for row in range(0, len(cases), CASES))
+        starts = range(0, len(cases), self._chunk)
+        chunks = (run(cases[row : row + self._chunk].copy()) for row in starts)
         return [np.concatenate(parts, dtype=np.float64) for parts in zip(*chunks, strict=True)]
 
 

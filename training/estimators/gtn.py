@@ -36,7 +36,11 @@ class GTN(ClassifierMixin, Estimator):
     variation: how much training cases are warped in time, scaled and offset; 0 for not at all.
     gate: "learned", or fixed: "even", or only the tower of "steps" or of "channels".
     causal: whether a step attends to earlier steps only.
+    linear: whether a linear classifier on fixed kernels has half of the say, beside the towers.
     """
+
+    linear = False  # of a model that was pickled without one
+    _chunk = 32  # a case has up to a million kernel responses
 
     def __init__(
         self,
@@ -46,11 +50,12 @@ class GTN(ClassifierMixin, Estimator):
         variation: float = 0.1,
         gate: Gate = "learned",
         causal: bool = True,
+        linear: bool = True,
         random_state: Seed = None,
     ) -> None:
         self.max_iter, self.width, self.variation = max_iter, width, variation
         self.gate: Gate = gate
-        self.causal, self.random_state = causal, random_state
+        self.causal, self.linear, self.random_state = causal, linear, random_state
 
     def fit(self, X: Iterable[ArrayLike], y: ArrayLike) -> Self:
         cases = _cases(X)
@@ -70,7 +75,7 @@ class GTN(ClassifierMixin, Estimator):
         self._scale[self._scale == 0] = 1
 
         series, vary = torch.tensor(self._series(cases)), self.variation
-        design = Design(self.width, self.gate, self.causal, vary, vary, vary)
+        design = Design(self.width, self.gate, self.causal, vary, vary, vary, self.linear)
         with self._seeded():
             classes = len(self.classes_)
             model = fit_gtn(series, torch.tensor(labels), classes, self.max_iter, "cases", design)

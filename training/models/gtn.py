@@ -1,7 +1,7 @@
 """The Gated Transformer Network (Liu et al. 2021), for classifying multivariate series.
 
 One tower attends across time steps, under a causal mask. The other attends across channels. A
-softmax gate weighs the two before the last layer.
+softmax gate weighs the two before the last layer. A linear path may stand beside them.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from ...export import Exportable
 from .fitting import device, draw, minimise
+from .linear_path import CASES, LinearPath
 from .towers import ChannelTower, StepTower
 
 BATCH, RATE = 32, 5e-3
@@ -33,6 +34,7 @@ class Design:
     warp: float = 0.0  # of a series' length, by which its ends and its middle move
     gain: float = 0.0  # the deviation of each channel's scale
     offset: float = 0.0  # and of its level, in the channel's own deviations
+    linear: bool = False  # whether a linear path has half of the say; it helps with few cases
 
 
 SMALL = Design()
@@ -47,10 +49,21 @@ class GatedTransformer(Exportable):
     scale: Tensor
 
     def __init__(
-        self, channels: int, steps: int, classes: int, width: int, causal: bool = True
+        self,
+        channels: int,
+        steps: int,
+        classes: int,
+        width: int,
+        causal: bool = True,
+        linear: bool = False,
     ) -> None:
         super().__init__(
-            channels=channels, steps=steps, classes=classes, width=width, causal=causal
+            channels=channels,
+            steps=steps,
+            classes=classes,
+            width=width,
+            causal=causal,
+            linear=linear,
         )
         self.register_buffer("centre", torch.zeros(channels, 1))
         self.register_buffer("scale", torch.ones(channels, 1))
@@ -60,6 +73,8 @@ class GatedTransformer(Exportable):
         self.by_step = nn.Linear(self.step_tower.features, classes)
         self.by_channel = nn.Linear(self.channel_tower.features, classes)
         self.gate = nn.Linear(self.step_tower.features + self.channel_tower.features, 2)
+        if linear:
+            self.linear_path = LinearPath(channels, steps, classes)
 
     def standardise(self, series: Tensor) -> Tensor:
         return ((series - self.centre) / self.scale).clamp(-FAR, FAR)
@@ -74,7 +89,10 @@ class GatedTransformer(Exportable):
         return logits, gate, step_attention, channel_attention
 
     def forward(self, series: Tensor) -> tuple[Tensor, ...]:
-        logits, *explanation = self.logits(self.standardise(series))
+        x = self.standardise(series)
+        logits, *explanation = self.logits(x)
+        if self.sizes.get("linear"):
+            logits = (logits + self.linear_path(x)) / 2
         return logits.softmax(1), *explanation
 
     def fix_gate(self, weights: tuple[float, float]) -> None:
@@ -88,13 +106,16 @@ def fit_gtn(
 ) -> GatedTransformer:
     """series: (cases, channels, steps); labels: (cases,), counting from 0."""
     _, channels, length = series.shape
-    model = GatedTransformer(channels, length, classes, design.width, design.causal)
+    model = GatedTransformer(channels, length, classes, design.width, design.causal, design.linear)
     model.centre = series.mean((0, 2))[:, None]
     deviation = series.std((0, 2), correction=0)[:, None]
     model.scale = torch.where(deviation > 0, deviation, 1)
     model.channel_tower.textures.fit(model.standardise(series[draw(len(series), 4 * BATCH)]))
     if design.gate != "learned":
         model.fix_gate(FIXED_GATES[design.gate])
+    if design.linear:
+        rows = torch.randperm(len(series))[:CASES]
+        model.linear_path.fit(model.standardise(series[rows]), labels[rows])
     model.to(device())
 
     def loss() -> Tensor:

@@ -83,7 +83,7 @@ class Textures(nn.Module):
         super().__init__()
         widest = max(1, steps / SPAN)
         self.dilations = sorted({int(widest ** (i / (DILATIONS - 1))) for i in range(DILATIONS)})
-        each = max(16, min(most, RESPONSES // (channels * steps))) // len(self.dilations)
+        each = max(16, most) // len(self.dilations)
         self.count = each * len(self.dilations)
         kernels = torch.randn(len(self.dilations), each, 1, SPAN)
         shapes = kernels[:, each // 4 :]  # the others also see a channel's level
@@ -118,7 +118,8 @@ class ChannelTower(nn.Module):
 
     def __init__(self, channels: int, steps: int, width: int) -> None:
         super().__init__()
-        self.textures = Textures(channels, steps, most=width * width // 16)
+        most = min(width * width // 16, RESPONSES // (channels * steps))
+        self.textures = Textures(channels, steps, most)
         self.even_out = nn.BatchNorm1d(channels * self.textures.count, eps=1e-3, affine=False)
         self.embed = nn.Sequential(nn.Dropout(0.3), nn.Linear(self.textures.count, CHANNEL_WIDTH))
         self.block = Block(channels, CHANNEL_WIDTH, causal=False)

@@ -25,6 +25,15 @@ def test_the_mask_hides_later_steps(causal):
     assert bool(model(series)[2].triu(1).any()) != causal
 
 
+def test_the_linear_path_sees_what_two_channels_do_together():
+    with seeded(0):
+        labels, series = torch.arange(80) % 2, torch.randn(80, 2, 30)
+        series[:, 1] = series[:, 0] * (2 * labels[:, None] - 1)
+        model = fit_gtn(series[:40], labels[:40], 2, 10, "test", Design(linear=True))
+    logits = model.linear_path(model.standardise(series[40:]))
+    assert logits.argmax(1).tolist() == labels[40:].tolist()
+
+
 def test_a_fixed_gate_stays_fixed():
     model, series = fitted(2, 8, Design(gate="channels"))
     assert model(series)[1].numpy() == pytest.approx(torch.tensor([[0.0, 1.0]] * 6), abs=1e-6)
