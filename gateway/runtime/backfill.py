@@ -17,9 +17,9 @@ from ...core.arrays import Ints
 from ...core.bundle import Bundle
 from ...core.messages import Incident
 from ...core.times import from_datetime, nearest_tick, start_of_tick, to_datetime
-from ..checks import OFFLINE
-from ..detection.naming import HISTORY
-from ..ledger import HOLD
+from ..evidence.presence import OFFLINE
+from ..incidents.state import HOLD
+from ..models.naming import HISTORY
 from ..results import Results, by_node
 from ..site import Site
 from ..store import History, Journal, StoreError
@@ -49,7 +49,7 @@ class Backfill:
         first: int = oldest[0].first_time
         site = self._site
         if site is None or not 0 <= first - self._done <= HISTORY * site.tick:
-            site = Site(list(filter(None, [self._active()])), grace=math.inf)
+            site = Site(self._active(), grace=math.inf)
             self._done, self._kept = start_of_tick(first - HISTORY * site.tick, site.tick), set()
         ticks = max(8, SLICE // max(1, len(site.specs), len(site.state.nodes)))
         stop = self._done + ticks * site.tick
@@ -65,8 +65,8 @@ class Backfill:
             results = self._select(self._replay(site, stop), wanted, site, stop)
         except (SQLAlchemyError, StoreError):
             raise
-        except Exception as error:  # it would come again at every start
-            log.error("scoring late reports failed (%.200r): they stay unscored", error)
+        except Exception:  # it would come again at every start
+            log.exception("scoring late reports failed: they stay unscored")
             results, site, wanted = Results(), None, {}
         with self._journal.transaction() as db:
             self._journal.write_results(db, results, late=True)
@@ -80,9 +80,6 @@ class Backfill:
         for node, batch in self._history.batches(self._done, stop):
             times = batch.reports.times
             if (inside := (self._done <= times) & (times < stop)).any():
-                name = batch.reports.bundle
-                if name and name not in site.scorers and (bundle := self._history.bundle(name)):
-                    site.add(bundle)
                 site.receive(node, batch.reports.take(inside), 0)
         return site.close(stop)
 
@@ -91,7 +88,7 @@ class Backfill:
         for scores in by_node(found.scores):
             rows = scores.rows[np.isin(scores.rows["time"], wanted.get(scores.node, []))]
             results.scores += [replace(scores, rows=rows)] if len(rows) else []
-        going_on = {case.incident.id: case.incident for case in site.state.cases}
+        going_on = {name: case.incident for name, case in site.state.book.cases.items()}
         for incident in (going_on | found.incidents).values():
             opened, times = from_datetime(incident.opened), wanted.get(incident.nodes[0], [])
             if np.isin(
@@ -113,4 +110,8 @@ class Backfill:
             incidents.c.closed.is_(None) | (incidents.c.closed >= start),
         )
         others = (one for one in overlapping if not (one.late and one.id == incident.id))
-        return any(incident.nodes[0] in one.nodes and one.kind != OFFLINE for one in others)
+        return any(
+            incident.nodes[0] in one.nodes and set(incident.channels) <= set(one.channels)
+            for one in others
+            if one.kind != OFFLINE
+        )

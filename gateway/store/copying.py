@@ -38,6 +38,7 @@ def _to_folder(source: Engine, folder: Path) -> None:
             _by_rows(source, open_store(draft.parent, create=True))
         with draft.open("rb") as file:
             os.fsync(file.fileno())
+        draft.chmod(0o600)
         draft.rename(folder / FILE)
 
 

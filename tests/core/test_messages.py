@@ -121,7 +121,7 @@ def strange_reports(rng, bundle):
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(seed=st.integers(0, 2**32))
 def test_no_accepted_batch_breaks_a_site(bundle, seed):
-    rng, site, now = np.random.default_rng(seed), Site([bundle], grace=5), 0
+    rng, site, now = np.random.default_rng(seed), Site(bundle, grace=5), 0
     sent, scores = 0, []
     for _ in range(25):
         node = str(rng.choice(["room-1", "room-1", "room-2", "stranger"]))
@@ -132,12 +132,12 @@ def test_no_accepted_batch_breaks_a_site(bundle, seed):
         scores += results.scores
         for incident in results.incidents.values():
             assert from_json(to_json(incident), type(incident)).id == incident.id
-    site = Site([bundle], thaw(freeze(site.state), SiteState))
+    site = Site(bundle, thaw(freeze(site.state), SiteState))
     assert sum(len(block.rows) for block in scores + site.close(2 * LATEST).scores) == sent
 
 
 def test_one_nodes_nonsense_leaves_the_others_scores_finite(plant, bundle):
-    rng, site = np.random.default_rng(0), Site([bundle])
+    rng, site = np.random.default_rng(0), Site(bundle)
     reports = reports_of(plant[1].split(plant[1].start + 200 * MINUTE)[0], bundle)
     wild = reports["room-1"]
     wild.readings["values"][50:100] = rng.choice([1e308, -1e308, np.inf, np.nan, 0], (50, 3))

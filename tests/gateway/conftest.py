@@ -19,7 +19,7 @@ from traffic import reports_of, troubled
 @pytest.fixture(scope="session")
 def story(plant, bundle):
     """Each node's reports of twelve troubled hours, and what a site makes of them all at once."""
-    reports, site = reports_of(troubled(plant[1]), bundle), Site([bundle], grace=math.inf)
+    reports, site = reports_of(troubled(plant[1]), bundle), Site(bundle, grace=math.inf)
     for node, own in reports.items():
         site.receive(node, own, 0)
     results = site.close()

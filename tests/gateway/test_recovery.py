@@ -10,9 +10,9 @@ from sqlalchemy.exc import OperationalError
 
 from oddmote.core.messages import Batch, GatewayStatus, from_json
 from oddmote.core.snapshot import freeze, thaw
-from oddmote.gateway.detection.scorer import Scorer
 from oddmote.gateway.runtime import checkpoints as scoring
 from oddmote.gateway.runtime import service
+from oddmote.gateway.scoring import Scorer
 from oddmote.gateway.site import SiteState
 from oddmote.gateway.store import schema
 from traffic import assert_same_scores, batch, score_table

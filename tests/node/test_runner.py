@@ -14,7 +14,7 @@ from oddmote.node import Detector, agent
 from oddmote.node.agent import LearningAgent, ScoringAgent
 from oddmote.node.notices import Notices
 from oddmote.node.runner import Runner
-from oddmote.node.settings import Settings
+from oddmote.node.settings import NodeSettings
 from oddmote.node.sources import parse_sources
 from oddmote.node.sources.jsonlines import Reading
 from sites import variant
@@ -26,7 +26,7 @@ NODE = "room-1"
 def start(tmp_path):
     def start(bundle, declared=(), raw=True, notices=None, source="stdin"):
         sources = parse_sources([source])
-        settings = Settings(NODE, None, tmp_path, "default", bundle, sources, None, raw, (), 1)
+        settings = NodeSettings(NODE, None, tmp_path, "default", bundle, sources, None, raw, (), 1)
         return Runner(settings, declared, Notices() if notices is None else notices)
 
     return start
@@ -75,7 +75,7 @@ def test_a_new_channel_is_recorded_and_changes_no_score(start, bundle, track):
     assert parts[1].readings["values"][:, -1].tolist() == [415] * 500
 
     def network_scores(parts):
-        site = Site([bundle])
+        site = Site(bundle)
         for part in parts:
             site.receive(NODE, over_the_wire(part), 0)
         return np.concatenate([block.rows["network_score"] for block in site.close().scores])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from oddmote.gateway.detection.layout import Layout, Ticks
-from oddmote.gateway.detection.naming import state_windows
-from oddmote.gateway.detection.network import Predictor
+from oddmote.gateway.ingest.signals import Ticks
+from oddmote.gateway.models.layout import Layout
+from oddmote.gateway.models.naming import state_windows
 from oddmote.training.data import Labels
 from oddmote.training.fit import states
 

@@ -9,8 +9,8 @@ from oddmote.training.models.dbn import Encoder
 from oddmote.training.models.dbn_fitting import Recipe
 from oddmote.training.models.fitting import seeded
 from oddmote.training.models.whitening import covariance, leave_one_out
-from oddmote.training.prepare.cleaning import find_glitches
 from oddmote.training.prepare.holdout import Holdout
+from oddmote.training.prepare.outliers import find_glitches
 
 FINE = np.full(12, 1e-9)
 
