@@ -138,7 +138,7 @@ class Watch:
         started = peaks.block > 0
         block = np.where(started, peaks.block, np.inf)
         if (ended := now // block > before // block).any():
-            self.limits.end_blocks(ended)
+            self.limits.end_blocks(ended, healthy=not self._heeding)
             for signal in np.flatnonzero(profile.take_new_paces()).tolist():
                 peaks.forget(slice(ROWS[Neighbours].start), signal)
             self.fit_limits()

@@ -15,12 +15,14 @@ import numpy as np
 
 from ...core.arrays import Bools, Floats, Singles
 from ...core.times import DAY, WEEK
+from .profile import SEASONS
 
 BLOCKS = 32  # a month of days has seen each weekday four times
 SHORTEST_BLOCK = 16  # of a signal's periods
 READY = 0.9 * DAY  # of peaks, before a score with no training behind it is heeded
 ODD = 2  # this many of the highest peaks may be faults
 MAJOR = 10  # a major symptom would also have been one with a budget this many times smaller
+MAJOR_FLOOR = 1.5  # about what that adds to a fitted limit, and so to one that rests on a floor
 CLEAR = 1.25  # times a peak that is known to be harmless, for its limit
 DOUBT = 0.25  # by which a limit is wider, at least, while its horizon has not been seen whole
 PRIOR_BLOCKS = 6  # that the site's usual scatter counts for, beside a signal's own peaks
@@ -39,7 +41,7 @@ class Peaks:
     current: Floats  # of the block under way
     covered: Floats  # the time that its peaks have covered so far; 0 until the first
     ready: Bools
-    reached: Floats  # the highest that it has been in more than the odd block, ever
+    extremes: Floats  # (ODD + 1, rows, signals): its highest peaks while sound, the lowest first
     excused: Floats  # the highest in incidents that were marked false
     usual: Floats  # the mean of the history, as last fitted
     deviation: Floats
@@ -51,13 +53,21 @@ class Peaks:
     @classmethod
     def fresh(cls, rows: int, signals: int) -> Self:
         history = np.full((BLOCKS, rows, signals), np.nan, np.float32)
-        covered, reached, excused = np.zeros((3, rows, signals))
+        (covered, excused), extremes = (
+            np.zeros((2, rows, signals)),
+            np.zeros((ODD + 1, rows, signals)),
+        )
         current, usual, deviation = np.full((3, rows, signals), np.nan)
         ready, limits = np.zeros((rows, signals), np.bool_), np.full((2, rows, signals), np.inf)
         fitted = usual, deviation, limits
         return cls(
-            history, current, covered, ready, reached, excused, *fitted, *np.zeros((3, signals))
+            history, current, covered, ready, extremes, excused, *fitted, *np.zeros((3, signals))
         )
+
+    @property
+    def reached(self) -> Floats:
+        """The highest that each score has been in more than the odd block, in all its seasons."""
+        return self.extremes[0]
 
     def start_blocks(self, signals: Bools, shortest: Floats) -> None:
         """Blocks are halves of halves of a day, so that those of all signals end together."""
@@ -65,7 +75,7 @@ class Peaks:
 
     def forget(self, rows: slice | Bools, signal: int) -> None:
         self.history[:, rows, signal] = self.current[rows, signal] = np.nan
-        self.covered[rows, signal] = self.reached[rows, signal] = self.ready[rows, signal] = 0
+        self.covered[rows, signal] = self.extremes[:, rows, signal] = self.ready[rows, signal] = 0
         self.limits[:, rows, signal] = np.inf
 
 
@@ -90,13 +100,20 @@ class Limits:
         np.fmax(self.peaks.current, scores, out=self.peaks.current, where=sound)
         self.peaks.sound_for += elapsed * sound
 
-    def end_blocks(self, ended: Bools) -> None:
+    def end_blocks(self, ended: Bools, healthy: bool) -> None:
+        """Unless the data is known to be `healthy`, a peak past a major limit is taken for a fault."""
         peaks = self.peaks
         latest, block = peaks.current[:, ended], peaks.block[ended]
         # The peak of a small part of a block is too low to stand for it.
         short = (peaks.sound_for[ended] < block / 2) & ~(latest > self.usual[:, ended])
         latest[short] = np.nan
-        self._count_heights(latest, ended)
+        sound = np.where(
+            (latest > self.major[:, ended]).any(axis=0) & (not healthy), np.nan, latest
+        )
+        self._count_heights(sound, ended)
+        extremes = peaks.extremes[..., ended] * np.exp(-block / SEASONS)
+        extremes[0] = np.fmax(extremes[0], sound)
+        peaks.extremes[..., ended] = np.sort(extremes, axis=0)
         peaks.current[:, ended], peaks.sound_for[ended] = np.nan, 0
         peaks.covered[:, ended] += block * ~np.isnan(latest)
         peaks.ready |= peaks.covered >= READY
@@ -121,7 +138,6 @@ class Limits:
         count = known.sum(axis=0)
         ranked = np.sort(np.where(known, history, 0), axis=0).astype(np.float64)
         recurring = np.where(count > 2 * ODD, ranked[-ODD - 1], ranked[-1])
-        np.maximum(peaks.reached, recurring * (count > 2 * ODD), out=peaks.reached)
         history = np.minimum(ranked, 1.5 * recurring)
         self.usual[:] = mean = history.sum(axis=0) / count
         squares = (history**2).sum(axis=0) - count * mean**2
@@ -138,11 +154,13 @@ class Limits:
             terms.floors, np.maximum(CLEAR * peaks.excused, terms.seasonal * peaks.reached)
         )
         chance = terms.rates * peaks.block / WEEK
-        for limits, rarer in ((self.minor, 1), (self.major, MAJOR)):
+        for limits, rarer, higher in ((self.minor, 1, 1), (self.major, MAJOR, MAJOR_FLOOR)):
             fitted = caution * (
                 mean + self._height(chance / rarer, terms.heaviness) * peaks.deviation
             )
-            limits[:] = np.where(peaks.ready & (count > 0), np.maximum(fitted, lowest), np.inf)
+            limits[:] = np.where(
+                peaks.ready & (count > 0), np.maximum(fitted, higher * lowest), np.inf
+            )
 
     def _height(self, chance: Floats, heaviness: Floats) -> Floats:
         """The height that a block's peak passes with this chance, by a generalised Pareto tail."""
@@ -157,8 +175,7 @@ class Limits:
 
     def _count_heights(self, latest: Floats, ended: Bools) -> None:
         heights = (latest - self.usual[:, ended]) / self.peaks.deviation[:, ended]
-        faulty = (latest > self.major[:, ended]).any(axis=0)
-        rows, signals = np.nonzero(~np.isnan(heights) & ~faulty & (self.peaks.filled[ended] > 4))
+        rows, signals = np.nonzero(~np.isnan(heights) & (self.peaks.filled[ended] > 4))
         self._heights *= 1 - ended.sum() / np.count_nonzero(self.peaks.block) / (2 * BLOCKS)
         bins = HEIGHTS.searchsorted(heights[rows, signals]).clip(max=len(HEIGHTS) - 1)
         np.add.at(self._heights, (rows, bins), 1)

@@ -11,9 +11,9 @@ from ...core.times import DAY, MINUTE, WEEK
 LONGEST_GAP = WEEK  # a longer one counts as this, so that one wrong date forgets little
 PERIOD_STEP = 1.03  # by which each gap moves the period: a tenfold change takes 80 readings
 NEW_PACE = 4  # the factor by which a period must change before a signal's time scales follow
-RANGE_MEMORY = 4 * WEEK  # over which the ends of a signal's range close in
+SEASONS = 1000 * DAY  # over which extremes fade, so that most of one is left a year later
 IDLE, BETWEEN = 0.15, 0.5  # the tops of the lowest and the middle band, as shares of the range
-TWO_MODES = 4  # times as long in the lowest band as in the middle one, for a machine that stops
+TWO_MODES = 2  # times as long in each outer band as in the middle one, for a machine that stops
 
 
 @dataclass
@@ -27,14 +27,14 @@ class Profile:
     digit: Floats  # the smallest step that it has taken while sound; infinite before any
     low: Floats
     high: Floats
-    bands: Floats  # (2, signals): its recent share of time in the lowest and the middle band
+    bands: Floats  # (3, signals): its recent share of time in the lowest, middle and upper band
 
     @classmethod
     def fresh(cls, signals: int) -> Self:
         value, low, high = np.zeros((3, signals))
         time, count, lifetime = np.zeros((3, signals), np.int64)
         period, pace = np.full((2, signals), float(MINUTE))
-        digit, bands = np.full(signals, np.inf), np.zeros((2, signals))
+        digit, bands = np.full(signals, np.inf), np.zeros((3, signals))
         return cls(value, time, count, lifetime, period, pace, digit, low, high, bands)
 
     def advance(self, time: int, values: Floats, fresh: Bools) -> tuple[Floats, Floats]:
@@ -61,11 +61,11 @@ class Profile:
             self.digit, sizes, out=self.digit, where=sound & (sizes > 1e-9 * abs(self.value))
         )
         above, below = self.value - self.low, self.high - self.value
-        self.low += above * np.where(above < 0, spent > 0, spent / RANGE_MEMORY)
-        self.high -= below * np.where(below < 0, spent > 0, spent / RANGE_MEMORY)
+        self.low += above * np.where(above < 0, spent > 0, spent / SEASONS)
+        self.high -= below * np.where(below < 0, spent > 0, spent / SEASONS)
         span = above + below
-        lowest = above <= IDLE * span
-        inside = np.array([lowest, ~lowest & (above < BETWEEN * span)])
+        lowest, upper = above <= IDLE * span, above > BETWEEN * span
+        inside = np.array([lowest, ~(lowest | upper), upper])
         self.bands += (inside - self.bands) * (np.minimum(spent, DAY) / WEEK)
 
     def take_new_paces(self) -> Bools:
@@ -82,5 +82,7 @@ class Profile:
     def is_idle(self, signal: int, value: float) -> bool:
         """Whether this value says that the signal's machine has stopped."""
         low, high = self.low[signal], self.high[signal]
-        lowest, middle = self.bands[:, signal]
-        return bool(lowest > TWO_MODES * middle and abs(value - low) <= IDLE * (high - low))
+        lowest, middle, upper = self.bands[:, signal]
+        return bool(
+            min(lowest, upper) > TWO_MODES * middle and abs(value - low) <= IDLE * (high - low)
+        )

@@ -35,7 +35,7 @@ def daily_rate(profile: Profile, tick: Tick) -> Floats:
 
 
 class Step(Scored):
-    name, fault, shares, heaviness, seasonal = "step", "offset", (0.3,), 0.2, False
+    name, fault, shares, heaviness, seasonal = "step", "offset", (0.3,), 0.2, True
 
     def __init__(self, usual: UsualSteps, profile: Profile, alike: Ints) -> None:
         """`alike` numbers the signals by their channel's name."""

@@ -46,8 +46,10 @@ def diagnose(
     node, name = scene.signals.keys[signal]
     idle = scene.profile.is_idle(signal, value - (residual if compared else step))
     spread = float(level.spread[view, signal])
-    departure = Departure(name, compared, view, own, abs(own), bool(sudden), idle, spread, earlier)
-    if below and earlier is None:  # it leaves an event, whose move is no part of this fault
+    departure = Departure(
+        name, compared, view, own, abs(own), bool(sudden), None, idle, spread, earlier
+    )
+    if below and earlier is None and kind is Step:  # the move before is no part of this fault
         departure.size, departure.peak, departure.sudden, departure.spread = (
             step,
             abs(step),

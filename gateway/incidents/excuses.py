@@ -3,9 +3,14 @@
 import numpy as np
 
 from ...core.arrays import Bools
+from ..evidence.baselines import VIEWS
 from ..evidence.flat_run import FlatRun
 from ..evidence.kinds import ROWS
+from ..evidence.neighbours import STALE
+from ..evidence.own_past import OwnPast
 from .blame import BY_ITSELF
+from .grouping import steps_with
+from .recovery import YOUNG
 from .scene import Scene
 from .state import HOLD, Departure
 
@@ -14,9 +19,32 @@ SCATTERS = 4  # of their own relation's usual residual, within which it still ho
 
 
 def is_excused(scene: Scene, signal: int, departure: Departure, held: Bools, told: Bools) -> bool:
-    return _too_small(scene, signal, departure) or _vouched_for(
-        scene, signal, departure, held, told
+    return (
+        _too_small(scene, signal, departure)
+        or bool(departure.weather)
+        or _vouched_for(scene, signal, departure, held, told)
     )
+
+
+def note_weather(scene: Scene, signal: int, departure: Departure) -> None:
+    """Rain wets every plot, each in its own way and at its own time. A move that most signals of a
+    name soon share is the weather's, for as long as it stays within what this signal has known."""
+    profile, names = scene.profile, scene.signals.kind_of_channel
+    known = profile.low[signal] <= scene.tick.values[signal] <= profile.high[signal]
+    if not known or departure.symptoms or scene.signals.coded[signal]:
+        departure.weather = False
+    elif departure.weather is None and departure.readings <= YOUNG:
+        alike = (names == names[signal]) & (scene.time - profile.time <= STALE * profile.period)
+        alike[signal] = False
+        views = slice(view := min(departure.view, VIEWS - 2), view + 2)
+        moves = scene.evidence.own_past.departures[views]
+        unusual = np.sign(moves) * (np.abs(moves) > scene.limits.usual[ROWS[OwnPast]][views])
+        shared = np.count_nonzero((unusual[:, alike] * unusual[:, [signal]] > 0).any(axis=0))
+        if departure.sudden and not departure.readings:
+            others: list[int] = np.flatnonzero(alike).tolist()
+            shared = min(shared, sum(steps_with(scene, signal, other) for other in others))
+        if shared > 1 and 2 * shared >= np.count_nonzero(alike):
+            departure.weather = True
 
 
 def _too_small(scene: Scene, signal: int, departure: Departure) -> bool:

@@ -54,7 +54,14 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
         if together and fault.kind == other.kind == "stuck" and scene.likeness(signal, column):
             return other.incident
         alike = scene.likeness(signal, column) * departure.size * its.size > 0
-        if together and alike and (not departure.sudden or steps_with(scene, signal, column)):
+        gradual = not departure.sudden and not its.sudden
+        if (
+            together
+            and alike
+            and (
+                gradual or (steps_with(scene, signal, column) and steps_with(scene, column, signal))
+            )
+        ):
             return other.incident
     return same_node_and_tick(ledger, fault, scene.time)
 
@@ -92,6 +99,13 @@ def implied_moves(scene: Scene, moves: Floats, members: list[Member]) -> list[fl
         else float(np.median(moves[present & (names == names[signal])]))
         for signal, _, departure in members
     ]
+
+
+def is_most_of_the_site(scene: Scene, members: list[Member]) -> bool:
+    """Whether these are more than half of the signals that have their names, and still report."""
+    names, present = scene.signals.kind_of_channel, scene.time - scene.profile.time < SETTLING
+    alike = np.isin(names, names[[signal for signal, _, _ in members]]) & present
+    return 2 * len(members) > max(2, np.count_nonzero(alike))
 
 
 def agrees(move: float, implied: float, limit: float) -> bool:

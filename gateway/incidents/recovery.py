@@ -41,7 +41,9 @@ def standing(departure: Departure, signal: int, scene: Scene) -> Standing:
     view = view_for(departure, signal, scene)
     row, first = scene.row(level, view), scene.row(level, 0)
     floor = float(level.floors()[signal])
-    reached = float(limits.peaks.reached[first + departure.view : row + 1, signal].max())
+    # Its very highest peak may have been a glitch, so that counts only up to a point.
+    extremes = limits.peaks.extremes[:, first + departure.view : row + 1, signal].max(axis=1)
+    reached = float(min(extremes[-1], 2 * extremes[0]))
     return Standing(
         float(level.residuals[view, signal]),
         float(level.departures[view, signal]),
@@ -74,8 +76,10 @@ def observe(fault: Fault, signal: int, scene: Scene, now: Standing, in_event: bo
         return Observation.LONG_CALM
 
     reach = now.reach * now.spread
-    departure.slight_for = (departure.slight_for + elapsed) * (abs(now.departure) <= reach)
-    needed = LAPSING if fault.major and departure.peak > reach else span
+    slight = abs(now.departure) <= reach or bool(departure.weather)
+    departure.slight_for = (departure.slight_for + elapsed) * slight
+    grave = fault.major and departure.peak > reach and not in_event and not departure.weather
+    needed = LAPSING if grave else span
     if departure.slight_for >= max(needed, HOLD * elapsed):
         return Observation.LAPSE
     return Observation.CALM if departure.calm.readings else Observation.SYMPTOM

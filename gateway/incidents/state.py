@@ -101,6 +101,7 @@ class Departure:
     size: float  # signed; after its first readings it follows `peak` only slowly
     peak: float
     sudden: bool = False
+    weather: bool | None = None  # whether it is only that, once this is known
     idle: bool = False  # whether its machine was at rest as it began
     spread: float = 1.0  # of the comparison as it began
     earlier: float | None = None  # how far off an earlier fault of the signal had already left it

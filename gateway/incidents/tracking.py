@@ -19,7 +19,7 @@ from ..evidence.step import Step
 from . import grouping, recovery
 from .blame import blame
 from .diagnosis import diagnose
-from .excuses import is_excused
+from .excuses import is_excused, note_weather
 from .grouping import Member
 from .ledger import Ledger
 from .recovery import YOUNG, Standing
@@ -89,6 +89,7 @@ class Tracker:
 
     def _member(self, signal: int, fault: Fault) -> Member:
         assert fault.departure
+        note_weather(self._scene, signal, fault.departure)
         return signal, fault, fault.departure
 
     def _open(self, member: Member) -> None:
@@ -120,6 +121,8 @@ class Tracker:
         now = recovery.standing(departure, signal, scene)
         if is_latest and self._another_fault(member, now, in_event):
             return
+        if departure.weather is not False:
+            note_weather(scene, signal, departure)
         observation = recovery.observe(fault, signal, scene, now, in_event)
         if is_latest and observation is not Observation.NOTHING:
             recovery.grow(departure, now.residual)
@@ -127,7 +130,10 @@ class Tracker:
             fault.ending = "lapsed" if observation is Observation.LAPSE else "recovered"
             if fault.state is not State.ACCEPTED and departure.sudden and fault.incident:
                 self._call_it_a_spike_if_brief(member)
-            ledger.observe(fault, observation, scene.time)
+            # Either way, its last readings were only watched for a flicker.
+            ledger.observe(
+                fault, observation, scene.time - round(HOLD * scene.profile.period[signal])
+            )
             self._release(member, min(departure.view + 1, VIEWS - 1))
         elif observation is Observation.SYMPTOM and fault.state is State.HELD:
             self._tell(member)
@@ -154,22 +160,25 @@ class Tracker:
                 signal, scene.tick.values[signal] - now.residual
             ):
                 continue  # a machine at rest, seen through an offset
-            began = scene.memory.quiet_at[row, signal] - fault.opened
-            if began > HOLD * scene.profile.pace[signal] and fault.state is not State.HELD:
+            if fault.state is State.HELD:
+                return self._replace(member, row)
+            if (
+                scene.memory.quiet_at[row, signal] - fault.opened
+                > HOLD * scene.profile.pace[signal]
+            ):
                 return self._lay_on_top(member, row, now.residual)
             departure.symptoms[row] = float(scene.limits.minor[row, signal])
             self._rename(fault, (FlatRun if row == FLAT else Roughness).fault)
 
+        if fault.state is State.HELD and ratios[STEP] > 1:
+            return self._replace(member, STEP)
         if fault.state is State.HELD or departure.readings < 1:
             return False
         size, own = abs(departure.size), abs(recovery.own_part(departure, now.residual))
         if ratios[STEP] > 1 and in_event:
             others = (one for one, its, _ in self.members if its.incident == fault.incident)
             if not any(grouping.steps_with(scene, signal, one) for one in others if one != signal):
-                # It has left the event with a fault of its own.
-                self._ledger.end(fault, "recovered", scene.time)
-                self._ended = True
-                return self._lay_on_top(member, STEP, None)
+                return self._replace(member, STEP)
         if ratios[STEP] > 1 and min(abs(step), own) > (MUCH_LARGER - 1) * size:
             return self._lay_on_top(member, STEP, now.residual - step)
         grown = own > MUCH_LARGER * size and own - size > now.limit * now.spread
@@ -177,6 +186,12 @@ class Tracker:
             row = scene.row(scene.level(departure.compared), departure.view)
             return self._lay_on_top(member, row, departure.size + (departure.earlier or 0))
         return False
+
+    def _replace(self, member: Member, row: int) -> bool:
+        """A signal that was only excused, or only part of an event, has a fault of its own now."""
+        self._ledger.end(member[1], "recovered", self._scene.time)
+        self._ended = True
+        return self._lay_on_top(member, row, None)
 
     def _lay_on_top(self, member: Member, row: int, earlier: float | None) -> bool:
         signal, _, below = member
@@ -199,14 +214,14 @@ class Tracker:
         moves, standings = np.zeros(len(scene.signals)), list[Standing]()
         for signal, _, departure in members:
             standings.append(now := recovery.standing(departure, signal, scene))
-            moves[signal] = now.residual
+            moves[signal] = now.departure
         implied = grouping.implied_moves(scene, moves, members)
         settled = [
             member
             for member, now, shared in zip(members, standings, implied, strict=True)
-            if grouping.agrees(now.residual, shared, now.limit) and FLAT not in member[2].symptoms
+            if grouping.agrees(now.departure, shared, now.limit) and FLAT not in member[2].symptoms
         ]
-        if len(settled) > 1 and 2 * len(settled) > len(members):
+        if 2 * len(settled) > len(members) and grouping.is_most_of_the_site(scene, settled):
             self._settle(settled, moves)
             for fault in list(ledger.members(name)):
                 ledger.single_out(fault, scene.time)

@@ -17,6 +17,7 @@ from .alignment import Part
 
 # Without a model, so many channels are followed, which bounds the memory that strangers can take.
 MOST_OF_A_NODE, MOST_OF_A_SITE = 64, 20_000
+FEWEST = 3  # channels, below which a node's sphere says nothing that its readings do not
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 
 Key = tuple[str, str]  # a signal's node and name
@@ -122,7 +123,12 @@ class Signals:
 
     def of_their_nodes(self, ticks: Ticks, network: Floats) -> Floats:
         """(ticks, 3, signals): each one's node's own score, A-GNN score and residual."""
-        by_node = ticks.scores, np.where(np.isnan(ticks.scores), np.nan, network), ticks.residuals
+        spheres = np.where(
+            [len(s.channels) >= FEWEST or not s.raw for s in self.specs.values()],
+            ticks.scores,
+            np.nan,
+        )
+        by_node = spheres, np.where(np.isnan(ticks.scores), np.nan, network), ticks.residuals
         table = np.full((len(ticks.times), 3, len(self)), np.nan)
         table[:, :, : self.modelled] = np.stack(by_node, axis=1)[:, :, self.owner[: self.modelled]]
         return table

@@ -85,6 +85,7 @@ def _convert(bundle: Bundle) -> tuple[Relations, WarmStart]:
     for kind, (own, series, unit) in sources.items():
         at, rows = np.ix_(own, series), ROWS[kind]
         peaks.history[:, rows] = (mean[at] + alternating * deviation[at]).clip(0) * unit
+        peaks.extremes[:, rows] = peaks.history[0, rows]
         peaks.covered[rows], peaks.ready[rows] = manifest.watch.views[-1].baseline * tick / 2, True
     peaks.start_blocks(np.ones(count, np.bool_), np.full(count, manifest.watch.block * tick))
     peaks.filled[:] = BLOCKS // 2
