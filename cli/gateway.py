@@ -65,7 +65,7 @@ def site_history(command: Callable[..., T]) -> Callable[..., T]:
     metavar="NAME",
     help="The site's name. With --store, repeat it for more.",
 )
-@bundle_option("The model. Without one, the gateway records readings to train on.")
+@bundle_option("The model. Without one, each channel is compared with its own past.")
 @click.option(
     "--grace",
     type=click.FloatRange(0, min_open=True),
@@ -75,6 +75,12 @@ def site_history(command: Callable[..., T]) -> Callable[..., T]:
 )
 @http_option
 @alert_option()
+@click.option(
+    "--alert-on",
+    type=click.Choice(["major", "all"]),
+    default="major",
+    help="The incidents that alert at once. The others wait for a daily digest.",
+)
 @click.option("--home-assistant", is_flag=True, help="Show the nodes in Home Assistant, by MQTT.")
 @config_option
 def gateway(
@@ -85,6 +91,7 @@ def gateway(
     grace: float,
     http: str | None,
     alerts: tuple[str, ...],
+    alert_on: str,
     home_assistant: bool,
 ) -> None:
     """Store the nodes' reports, score them against each other, and raise incidents."""
@@ -94,7 +101,9 @@ def gateway(
 
     if len(sites) > 1 and (isinstance(place, Path) or bundle):
         raise click.UsageError("Several sites need --store, and get their bundles by `deploy`.")
-    outlets = Outlets(Address.parse(http), Destination.each(alerts), home_assistant)
+    outlets = Outlets(
+        Address.parse(http), Destination.each(alerts), home_assistant, alert_on == "major"
+    )
     run_gateway(broker, sites, place, bundle, grace, outlets)
 
 

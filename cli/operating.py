@@ -47,7 +47,9 @@ def status(
         topics = Topics(site or "default")
         with closing(Connection(broker, subscriptions(topics), topics.echo, WAIT)) as connection:
             view = survey_retained(topics, connection.latest, wall_clock())
-        click.echo("As the broker has it. Only the gateway knows mutes and verdicts.", err=True)
+        click.echo(
+            "As the broker has it. Only the gateway knows mutes, verdicts and cover.", err=True
+        )
     else:
         raise click.UsageError("Give the gateway's --state or --store, or the site's --broker.")
     click.echo(to_json(view) if as_json else "\n".join(site_lines(view, wall_clock())))
@@ -100,6 +102,26 @@ def mute(
 
 
 @click.command()
+@click.argument("number", metavar="[N]", type=float, required=False)
+@site_history
+@click.option("--reset", is_flag=True, help="Go back to the bundle's budget.")
+@config_option
+def budget(number: float | None, stored: "History", reset: bool) -> None:
+    """Print the site's budget of false incidents per node-week, after setting it to N.
+
+    A running gateway follows within seconds, with no retraining.
+    """
+    from ..gateway.display.overview import budget_of
+    from ..gateway.store.requests import set_budget
+
+    if reset and number is not None:
+        raise click.UsageError("give either N or --reset.")
+    if reset or number is not None:
+        set_budget(stored, number)
+    click.echo(f"The budget is {budget_of(stored):g} false incidents per node-week.")
+
+
+@click.command()
 @alert_option(required=True)
 @config_option
 def test_alert(alerts: tuple[str, ...]) -> None:
@@ -118,4 +140,4 @@ def test_alert(alerts: tuple[str, ...]) -> None:
         raise OddmoteError("\n".join(failures))
 
 
-COMMANDS = [status, incident, mute, test_alert]
+COMMANDS = [status, incident, mute, budget, test_alert]

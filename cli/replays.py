@@ -35,6 +35,14 @@ def _speed(_context: click.Context, _option: click.Parameter, text: str) -> floa
     raise click.BadParameter(f"{text!r} is neither a positive number nor 'max'.")
 
 
+def _a_number(
+    _context: click.Context, _option: click.Parameter, value: float | None
+) -> float | None:
+    if value is not None and math.isnan(value):  # which passes every range
+        raise click.BadParameter("nan is not a number.")
+    return value
+
+
 @click.command()
 @click.option(
     "--seconds",
@@ -62,25 +70,33 @@ def demo(seconds: float | None, out: Path, http: str | None, keep_running: bool)
 
 
 @click.command()
-@bundle_option("The model.", required=True)
+@bundle_option("The model. Without one, show what a site with no model would have raised.")
 @bundle_option("Another model, to set beside the first in the report.", "--compare")
 @_out
 @_inject
 @click.option("--seed", type=click.IntRange(0), default=0, help="For the injected faults.")
+@click.option(
+    "--budget",
+    type=click.FloatRange(0, 1e6, min_open=True),
+    callback=_a_number,
+    show_default="the bundle's, or 0.25",
+    help="False incidents per node-week.",
+)
 @data_options
 @config_option
 def backtest(
     data: Callable[[], "Recording"],
-    bundle: "Bundle",
+    bundle: "Bundle | None",
     compare: "Bundle | None",
     out: Path,
     inject: bool,
     seed: int,
+    budget: float | None,
 ) -> None:
     """Show what the nodes and the gateway would have made of a recording."""
     from ..sim.commands import run_backtest
 
-    run_backtest(data().test_part(), bundle, out, inject, seed, compare)
+    run_backtest(data().test_part(), bundle, out, inject, seed, compare, budget)
 
 
 @click.command()

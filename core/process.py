@@ -42,7 +42,12 @@ def stop_on_signals() -> Event:
 
     def on_death(death: threading.ExceptHookArgs) -> None:
         name = death.thread.name if death.thread else "?"
-        log.error("stopping, because the thread %s died of %r", name, death.exc_value)
+        log.error(
+            "stopping, because the thread %s died of %r",
+            name,
+            death.exc_value,
+            exc_info=death.exc_value,
+        )
         atexit.register(os._exit, 1)
         stop.set()
 

@@ -1,6 +1,6 @@
 """What runs on a Pi: sources → sampler → health → encoder → guarded sphere → outbox → uplink."""
 
-from .detector import Detector, Verdict
+from .detector import Detector, FrameResult
 from .sphere import QuarterSphere
 
-__all__ = ["Detector", "QuarterSphere", "Verdict"]
+__all__ = ["Detector", "FrameResult", "QuarterSphere"]

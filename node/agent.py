@@ -13,14 +13,16 @@ from ..core.bundle import Bundle
 from ..core.manifest import Channel
 from ..core.reports import FLAG, MISFIT, Records, Reports, frame_record, reading_record, records
 from ..core.times import SECOND, WEEK, nearest_tick
-from .detector import Detector, Verdicts
-from .stuck import UntrainedHealthCheck
+from .detector import Detector, FrameResults
+from .health import HealthCheck
 
 WORST = 3  # channels that a report names when it carries no readings
 UNUSUAL = 3.0  # the residual from which it names them
 NARROW = 32  # channels; a wider node sends only a sample of its readings, to retrain on:
 STRETCH, SPACING = 64, 2048  # this many ticks in every so many, the same ones on each node
 BUDGET = 4  # values a second that the sample may average, or else its spacing doubles
+PACE_READINGS = 10  # from which a node tells its period
+SAME_PACE = 4 / 3  # the ratio within which that is taken for the period of its training
 HUGE = 1e38  # single precision holds no more, and the gateway refuses infinity
 
 
@@ -42,7 +44,9 @@ class ScoringAgent:
         self.channels = self.modelled = tuple(detector.channels)
         self._tick, self._raw = bundle.manifest.tick, raw
         self.spacing = _spacing(len(self.channels) * SECOND / bundle.manifest.period)
-        self._others: UntrainedHealthCheck | None = None
+        self._trained_period = self._period = bundle.manifest.period
+        self._first_times: list[int] = []
+        self._others: HealthCheck | None = None
         # The readings of a frame that is not yet full.
         self._times = np.empty(0, np.int64)
         self._values = np.empty((0, len(self.channels)))
@@ -51,7 +55,7 @@ class ScoringAgent:
         """Between frames: report those that the model lacks after its own, for the next one."""
         if self._raw and (others := [one for one in channels if one.name not in self.modelled]):
             self.channels = (*self.modelled, *(channel.name for channel in others))
-            self._others = UntrainedHealthCheck(others)
+            self._others = HealthCheck(others, trained=False)
             self._values = np.empty((0, len(self.channels)))
 
     def feed(self, times: Ints, values: Floats) -> Reports | None:
@@ -62,29 +66,39 @@ class ScoringAgent:
         values, self._values = values[:whole], values[whole:]
         if not whole:
             return None
-        verdicts, ends = self.detector.run(values[:, :width]), times[frame - 1 :: frame]
-        health = verdicts.health
+        if len(self._first_times) < PACE_READINGS:
+            self._find_period(times)
+        results, ends = self.detector.run(values[:, :width]), times[frame - 1 :: frame]
+        health = results.health
         if self._others:
-            others = self._others.run(values[:, width:]).reshape(len(ends), frame, -1)
+            others = self._others.run(values[:, width:])[1].reshape(len(ends), frame, -1)
             health = np.hstack([health, others.max(axis=1)])
-        numbers = (verdicts.score, verdicts.residual, verdicts.code)
+        numbers = (results.score, results.residual, results.code)
         named = self._raw and not self.detector.spec.raw
         sent = np.flatnonzero(self._sends(ends).repeat(frame))
         return Reports(
             self.bundle,
-            self._tick,
+            min(self._period * frame, max(WEEK, self._tick)),
             self.channels,
             frames=records(
-                frame_record(verdicts.code.shape[1]),
+                frame_record(results.code.shape[1]),
                 ends,
                 *(np.maximum(np.minimum(column, HUGE), -HUGE) for column in numbers),
             ),
             flags=_flags(health),
-            misfits=self._worst_channels(verdicts) if named else np.empty(0, MISFIT),
+            misfits=self._worst_channels(results) if named else np.empty(0, MISFIT),
             readings=records(
                 reading_record(len(self.channels)), sent // frame, times[sent], values[sent]
             ),
         )
+
+    def _find_period(self, times: Ints) -> None:
+        """Only a run's first readings count, so that later reports say the same in any batches."""
+        self._first_times += times[: PACE_READINGS - len(self._first_times)].tolist()
+        trained, gap = self._trained_period, _usual_gap(self._first_times)
+        self._period = gap if gap and not 1 / SAME_PACE < gap / trained < SAME_PACE else trained
+        if len(self._first_times) == PACE_READINGS:
+            self.detector.set_pace(trained / self._period)
 
     def _sends(self, ends: Ints) -> Bools:
         """Which frames go with their readings."""
@@ -93,14 +107,14 @@ class ScoringAgent:
             return nearest_tick(ends, self._tick) % self.spacing < STRETCH
         return np.full(len(ends), always)
 
-    def _worst_channels(self, verdicts: Verdicts) -> Records:
-        unusual = (verdicts.score > self.detector.threshold) | (verdicts.residual > UNUSUAL)
+    def _worst_channels(self, results: FrameResults) -> Records:
+        unusual = (results.score > self.detector.threshold) | (results.residual > UNUSUAL)
         rows, width = np.flatnonzero(unusual), len(self.modelled)
-        misfit = np.abs(verdicts.misfit[rows]).reshape(len(rows), self.frame, width)
+        misfit = np.abs(results.misfit[rows]).reshape(len(rows), self.frame, width)
         channel = np.argsort(-misfit.max(axis=1), axis=1)[:, :WORST]
         reading = np.take_along_axis(misfit.argmax(axis=1), channel, axis=1)
         row, value = np.repeat(rows, channel.shape[1]), (reading * width + channel).ravel()
-        actual, expected = verdicts.actual[row, value], verdicts.expected[row, value]
+        actual, expected = results.actual[row, value], results.expected[row, value]
         return records(MISFIT, row, channel.ravel(), actual, expected)
 
 
@@ -110,26 +124,30 @@ class LearningAgent:
     def __init__(self, channels: Sequence[Channel], *, raw: bool = True) -> None:
         self.bundle, self.frame = "", 1
         self.modelled: tuple[str, ...] = ()
-        self._raw, self._recent = raw, deque[int](maxlen=10)
+        self._raw, self._recent = raw, deque[int](maxlen=PACE_READINGS)
         self.take_on(channels)
 
     def take_on(self, channels: Sequence[Channel]) -> None:
         self.channels = tuple(channel.name for channel in channels)
-        self._health = UntrainedHealthCheck(channels)
+        self._health = HealthCheck(channels, trained=False)
 
     def feed(self, times: Ints, values: Floats) -> Reports:
-        self._recent.extend(times[-10:].tolist())
-        gaps = np.abs(np.diff(self._recent)).tolist()
+        self._recent.extend(times[-PACE_READINGS:].tolist())
         sent = np.arange(len(times) * self._raw)
         return Reports(
             self.bundle,
-            min(median_low(gaps), WEEK) if gaps else 0,
+            min(_usual_gap(self._recent), WEEK),
             self.channels,
             frames=records(frame_record(0), times, np.nan, np.nan, 0),
-            flags=_flags(self._health.run(values)),
+            flags=_flags(self._health.run(values)[1]),
             misfits=np.empty(0, MISFIT),
             readings=records(reading_record(len(self.channels)), sent, times[sent], values[sent]),
         )
+
+
+def _usual_gap(times: Sequence[int]) -> int:
+    """0 for a single time."""
+    return median_low(np.abs(np.diff(times)).tolist() or [0])
 
 
 def _spacing(values_a_second: float) -> int:

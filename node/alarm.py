@@ -21,7 +21,7 @@ CLEAR = 3  # times the threshold, which one healthy frame in a thousand passes
 TIMEOUT = 30 * SECOND
 
 
-class Alarm:
+class AlarmCommand:
     """The command runs once as an alarm starts, and never beside itself."""
 
     def __init__(self, command: tuple[str, ...], node: str) -> None:

@@ -1,5 +1,6 @@
 """One node's model: health checks, the DBN encoder in onnxruntime, and the guarded sphere."""
 
+from dataclasses import dataclass
 from os import PathLike
 from typing import NamedTuple, Self
 
@@ -11,11 +12,11 @@ from ..core.bundle import Bundle, encoder_file, window_file
 from ..core.errors import InputError
 from ..core.reports import Health
 from .guard import GuardedSphere, sphere_points
-from .health import HealthCheck
-from .shift import ShiftWatch
+from .health import HealthCheck, HealthState
+from .shift import ShiftState, ShiftWatch
 
 
-class Verdict(NamedTuple):
+class FrameResult(NamedTuple):
     """What the detector makes of one frame."""
 
     score: float  # higher is more anomalous
@@ -25,7 +26,7 @@ class Verdict(NamedTuple):
     health: dict[str, Health]  # the channels that are not well
 
 
-class Verdicts(NamedTuple):
+class FrameResults(NamedTuple):
     """The same for many frames. A frame's values are its readings, one after the other."""
 
     score: Floats  # (frames,)
@@ -35,6 +36,26 @@ class Verdicts(NamedTuple):
     actual: Floats  # (frames, values)
     expected: Floats  # (frames, values)
     misfit: Floats  # (frames, values): actual − expected, whitened
+
+
+@dataclass
+class DetectorState:
+    """All that a detector has learned since its bundle was loaded."""
+
+    health: HealthState
+    shifts: ShiftState
+    window: Floats  # the sphere's points, the oldest first
+    guard: tuple[int, int]  # the outliers kept out in a row, and the points still to let in unasked
+
+
+class _ResumableSphere(GuardedSphere):
+    @property
+    def counts(self) -> tuple[int, int]:
+        return self._refused, self._welcome
+
+    @counts.setter
+    def counts(self, counts: tuple[int, int]) -> None:
+        self._refused, self._welcome = counts
 
 
 class Detector:
@@ -49,7 +70,7 @@ class Detector:
         self._health = HealthCheck(self.spec.channels)
         typical = [channel.typical for channel in self.spec.channels] * self.frame
         self._encode = bundle.model(encoder_file(position)).live(np.array(typical, np.float64))
-        self._sphere = GuardedSphere(self.spec.sphere, bundle.array(window_file(position)))
+        self._sphere = _ResumableSphere(self.spec.sphere, bundle.array(window_file(position)))
         self._shifts = ShiftWatch(self.spec.sphere)
         self._waiting: list[Floats] = []
 
@@ -57,7 +78,7 @@ class Detector:
     def load(cls, path: str | PathLike[str], node: str) -> Self:
         return cls(Bundle.load(path, node), node)
 
-    def step(self, values: ArrayLike) -> Verdict | None:
+    def step(self, values: ArrayLike) -> FrameResult | None:
         """Take one reading, in the order of `channels`, with NaN for a missing value.
 
         Returns None until a frame is full.
@@ -71,20 +92,35 @@ class Detector:
         self._waiting.append(reading)
         if len(self._waiting) < self.frame:
             return None
-        verdicts = self.run(np.array(self._waiting))
+        results = self.run(np.array(self._waiting))
         self._waiting.clear()
-        score, residual = verdicts.score.item(), verdicts.residual.item()
-        code, health = verdicts.code[0], verdicts.health[0]
+        score, residual = results.score.item(), results.residual.item()
+        code, health = results.code[0], results.health[0]
         flagged: list[int] = health.nonzero()[0].tolist()
         unwell = {self.channels[i]: Health(health[i]) for i in flagged}
-        return Verdict(score, score > self.threshold, code, residual, unwell)
+        return FrameResult(score, score > self.threshold, code, residual, unwell)
 
     def refill(self) -> None:
         """Accept what comes next as normal, as after moving a sensor."""
         self._sphere.refill()
         self._shifts.accept()
 
-    def run(self, readings: Floats) -> Verdicts:
+    def set_pace(self, readings: float) -> None:
+        """The node makes this many readings in the time of one in training."""
+        self._health.set_pace(readings)
+
+    def state(self) -> DetectorState:
+        """It shares the detector's arrays, so save it before the next reading."""
+        window, counts = self._sphere.sphere.points, self._sphere.counts
+        return DetectorState(self._health.state, self._shifts.state, window, counts)
+
+    def resume(self, state: DetectorState) -> None:
+        """Carry on from the state of a detector with the same bundle and node."""
+        self._health.state, self._shifts.state = state.health, state.shifts
+        self._sphere = _ResumableSphere(self.spec.sphere, state.window)
+        self._sphere.counts = state.guard
+
+    def run(self, readings: Floats) -> FrameResults:
         """Take the readings of one or more whole frames: (frames × frame, channels)."""
         frames, health = self._health.run(readings)
         if self.frame > 1:
@@ -94,4 +130,4 @@ class Detector:
         # One sound channel makes a frame valid. With no flag at all, any one column says so.
         valid = np.logical_not(health.all(axis=1) if np.count_nonzero(health) else health[:, 0])
         score = self._shifts.run(frames, self._sphere.run(sphere_points(code, residual), valid))
-        return Verdicts(score, code, residual, health, frames, expected, misfit)
+        return FrameResults(score, code, residual, health, frames, expected, misfit)

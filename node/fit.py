@@ -7,11 +7,8 @@ import numpy as np
 from ..core.bundle import Bundle
 from ..core.errors import InputError
 from ..core.manifest import Channel
-from ..core.times import spoken
 from .detector import Detector
-from .sampler import pace
 from .settings import Settings
-from .sources import sets_the_pace
 
 
 def check_fit(bundle: Bundle, settings: Settings, channels: Sequence[Channel]) -> None:
@@ -26,13 +23,6 @@ def check_fit(bundle: Bundle, settings: Settings, channels: Sequence[Channel]) -
         raise InputError(f"the bundle's model does not run: {error}") from error
     if detector.spec.raw and not settings.raw:
         raise InputError("the bundle needs readings, but the node has raw = false: train --no-raw")
-    # A slower node merely skips ticks, but a faster one's readings would crowd into them.
-    sources, trained = settings.sources, bundle.manifest.period
-    if not sets_the_pace(sources) and (period := pace(sources, settings.period)) < 0.75 * trained:
-        raise InputError(
-            f"the bundle was trained on a reading every {spoken(trained)}, but the node makes one "
-            f"every {spoken(period)}: set its `period`"
-        )
     units = {channel.name: channel.unit for channel in channels}
     if units and (lacking := [channel.name for channel in wanted if channel.name not in units]):
         raise InputError(f"the bundle wants {listed(lacking)}; the node has {listed(list(units))}")

@@ -8,7 +8,7 @@ from ..core.manifest import Channel
 from ..core.rollout import Receiver
 from ..core.topics import Topics
 from .agent import ScoringAgent
-from .alarm import Alarm
+from .alarm import AlarmCommand
 from .outbox import Outbox
 from .runner import Runner
 from .settings import NodeSettings
@@ -30,7 +30,7 @@ class Reporter:
         name, site = settings.name, settings.site
         self.runner = Runner(settings, declared, outbox.notices)
         self.uplink = Uplink(link or settings.broker, site, name, outbox, self.runner.running)
-        self._alarm = Alarm(settings.on_alarm, name) if settings.on_alarm else None
+        self._alarm = AlarmCommand(settings.on_alarm, name) if settings.on_alarm else None
         self._rollout = Receiver(self.uplink.link, Topics(site), name, self.runner)
 
     def report(self, readings: Sequence[Reading]) -> None:

@@ -16,7 +16,7 @@ from ..core.reports import Reports
 from ..core.snapshot import freeze, thaw
 from .agent import LearningAgent, ScoringAgent
 from .fit import check_fit, listed
-from .memory import Memory
+from .memory import NodeMemory
 from .model_cache import ModelCache
 from .notices import Notices
 from .settings import NodeSettings
@@ -61,7 +61,7 @@ class Runner:
         return self.agent.feed(np.array([time for time, _ in due]), np.array(rows))
 
     def remember(self, *, stopped: bool = False) -> None:
-        memory = Memory(stopped, waiting=self._waiting if stopped else [])
+        memory = NodeMemory(stopped, waiting=self._waiting if stopped else [])
         if isinstance(self.agent, ScoringAgent):
             memory.take_from(self.agent.detector, _identity(self.agent))
         try:
@@ -136,7 +136,7 @@ class Runner:
 
     def _recall(self) -> list[Reading]:
         try:
-            memory = thaw(self._memory_file.read_bytes(), Memory)
+            memory = thaw(self._memory_file.read_bytes(), NodeMemory)
         except FileNotFoundError:
             return []
         except (OSError, ValueError, EOFError) as error:

@@ -32,7 +32,7 @@ _SOURCES = """
 """
 
 
-class Site(msgspec.Struct, frozen=True):
+class SitePlan(msgspec.Struct, frozen=True):
     """What the first run settles."""
 
     site: str = "default"
@@ -43,7 +43,7 @@ class Site(msgspec.Struct, frozen=True):
 def init(
     folder: Path, nodes: Sequence[str], authority_folder: Path | None, **chosen: str | int | None
 ) -> None:
-    """`chosen` holds the fields of `Site`, with None for those that the user left out."""
+    """`chosen` holds the fields of `SitePlan`, with None for those that the user left out."""
     for node in nodes:
         if len(level(check_name(node, "node"))) > MAX_COMMON_NAME or not node.strip("."):
             raise InputError(f"{node!r} cannot name a certificate: it is too long, or only dots")
@@ -68,17 +68,17 @@ def init(
         _member(authority, site, stem, level(node), _SOURCES, id=node, state="state")
 
 
-def _settle(path: Path, chosen: dict[str, str | int]) -> Site:
+def _settle(path: Path, chosen: dict[str, str | int]) -> SitePlan:
     if path.exists():
         try:
-            site = msgspec.json.decode(path.read_bytes(), type=Site)
+            site = msgspec.json.decode(path.read_bytes(), type=SitePlan)
         except ValueError as error:
             raise InputError(f"{path} is damaged: {error}") from error
         for name, value in chosen.items():
             if value != getattr(site, name):
                 raise InputError(f"{path.parent} was made with --{name} {getattr(site, name)}")
         return site
-    site = msgspec.convert(chosen, Site)
+    site = msgspec.convert(chosen, SitePlan)
     check_name(site.site, "site")
     if not re.fullmatch(r"[A-Za-z0-9_.-]+|([0-9A-Fa-f.]*:){2,7}[0-9A-Fa-f.]*", site.host):
         raise InputError(f"--host takes a host name or an IP address alone, not {site.host!r}")
@@ -96,7 +96,7 @@ def _authority(site: Path, folder: Path, settled: bool) -> Authority:
 
 
 def _member(
-    authority: Authority, site: Site, stem: Path, name: str, tail: str = "", **own: str
+    authority: Authority, site: SitePlan, stem: Path, name: str, tail: str = "", **own: str
 ) -> None:
     _certify(authority, stem, name)
     settings = own | {

@@ -21,5 +21,5 @@ def backtest(recording: Recording, bundle: Bundle | None, budget: float | None =
     return results
 
 
-def offline(bundle: Bundle) -> Player:
-    return lambda recording, _name: (backtest(recording, bundle), None)
+def offline(bundle: Bundle | None, budget: float | None = None) -> Player:
+    return lambda recording, _name: (backtest(recording, bundle, budget), None)

@@ -18,21 +18,24 @@ from .runs import Player, Run, Trial, play, play_with_faults, write
 
 def run_backtest(
     recording: Recording,
-    bundle: Bundle,
+    bundle: Bundle | None,
     out: Path,
     inject: bool,
     seed: int,
     other: Bundle | None = None,
+    budget: float | None = None,
 ) -> None:
     """`other` is a bundle to compare with, on the same readings and the same faults."""
     for_other = other and conform(recording, other.manifest)  # a mismatch is told at once
-    trial = _try(offline(bundle), _prepare(recording, bundle, out), bundle, inject, seed)
+    trial = _try(
+        offline(bundle, budget), _prepare(recording, bundle, out), bundle, inject, seed, budget
+    )
     rival = None
     if other and for_other:
         faults = [catch.fault for catch in trial.faulty.catches] if trial.faulty else []
         if len(for_other.tracks) == 1:  # each bundle has its own name for a lone node
             faults = [replace(fault, node=next(iter(for_other.tracks))) for fault in faults]
-        rival = _try(offline(other), for_other, other, inject, seed, faults)
+        rival = _try(offline(other, budget), for_other, other, inject, seed, budget, faults)
     _finish(trial, out, rival)
 
 
@@ -49,9 +52,9 @@ def run_sim(
         _finish(_try(player, recording, bundle, inject, seed), out)
 
 
-def _prepare(recording: Recording, bundle: Bundle, out: Path) -> Recording:
+def _prepare(recording: Recording, bundle: Bundle | None, out: Path) -> Recording:
     """Whatever is wrong with the data or the folder is told before the replay."""
-    recording = conform(recording, bundle.manifest)
+    recording = conform(recording, bundle.manifest) if bundle else recording
     out.mkdir(parents=True, exist_ok=True)
     return recording
 
@@ -59,13 +62,14 @@ def _prepare(recording: Recording, bundle: Bundle, out: Path) -> Recording:
 def _try(
     player: Player,
     recording: Recording,
-    bundle: Bundle,
+    bundle: Bundle | None,
     inject: bool,
     seed: int,
+    budget: float | None = None,
     faults: Sequence[Fault] = (),
 ) -> Trial:
     with progress_bars():
-        run = play(player, "sim", recording, bundle)
+        run = play(player, "sim", recording, bundle, budget=budget)
         return Trial(run, play_with_faults(player, run, seed, faults) if inject else None)
 
 
@@ -86,4 +90,4 @@ def publish(
     show(run, title)
     if rival:
         write(rival, out / "compared")
-        show(rival, f"{title}, under bundle {rival.bundle.id}")
+        show(rival, f"{title}, under {rival.name}")

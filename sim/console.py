@@ -49,9 +49,11 @@ def _where(incident: Incident) -> str:
 
 
 def _incidents(incidents: list[Incident]) -> Table:
-    table = _table("Opened (UTC)", "Where", "Scope", "Kind")
+    table = _table("Opened (UTC)", "Where", "Scope", "Kind", "Severity")
     for one in incidents[:LISTED]:
-        table.add_row(f"{one.opened:%Y-%m-%d %H:%M:%S}", _where(one), one.scope, one.kind)
+        table.add_row(
+            f"{one.opened:%Y-%m-%d %H:%M:%S}", _where(one), one.scope, one.kind, one.severity
+        )
     if len(incidents) > LISTED:
         table.add_row(f"and {len(incidents) - LISTED:,} more")
     return table

@@ -1,6 +1,6 @@
 """How good a replay was, measured against whatever truth its recording has."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from msgspec import Struct
@@ -40,7 +40,7 @@ class Tally(Struct):
 class Summary(Struct, omit_defaults=True):
     """`summary.json`."""
 
-    bundle: str
+    bundle: str  # empty for none
     nodes: int
     reports: int
     node_weeks: float
@@ -55,29 +55,33 @@ class Summary(Struct, omit_defaults=True):
     payload_bytes: int | None = None
 
 
+def first_incident(
+    nodes: Collection[str],
+    start: int,
+    stop: int,
+    incidents: Collection[Incident],
+    untouched: Collection[Incident] = (),
+    event: bool = False,
+) -> Incident | None:
+    """The first that opens during a fault and blames one of its nodes, unless such an incident
+    opens at that time in the untouched replay as well. A sensor's node must be named first."""
+
+    def blaming(among: Collection[Incident]) -> Iterator[Incident]:
+        during = (one for one in among if start <= from_datetime(one.opened) < stop)
+        return (one for one in during if set(one.nodes[: None if event else 1]).intersection(nodes))
+
+    anyway = {one.opened for one in blaming(untouched)}
+    own = (one for one in blaming(incidents) if one.opened not in anyway)
+    return min(own, key=lambda one: one.opened, default=None)
+
+
 def match_faults(
     faults: Sequence[Fault], incidents: Collection[Incident], untouched: Collection[Incident] = ()
 ) -> list[Catch]:
-    """A fault is caught by an incident that names its node first and opens during it, unless such
-    an incident opens in the untouched replay as well."""
-
-    def opening(fault: Fault, among: Collection[Incident]) -> list[Incident]:
-        during = (one for one in among if fault.start <= from_datetime(one.opened) < fault.stop)
-        return sorted(
-            (
-                one
-                for one in during
-                if fault.node in one.nodes[: None if fault.kind == "event" else 1]
-            ),
-            key=lambda one: one.opened,
-        )
-
-    catches: list[Catch] = []
-    for fault in faults:
-        anyway = {one.opened for one in opening(fault, untouched)}
-        own = (one for one in opening(fault, incidents) if one.opened not in anyway)
-        catches.append(Catch(fault, next(own, None)))
-    return catches
+    return [
+        Catch(f, first_incident([f.node], f.start, f.stop, incidents, untouched, f.kind == "event"))
+        for f in faults
+    ]
 
 
 def unexplained(faults: Sequence[Fault], incidents: Collection[Incident]) -> list[Incident]:

@@ -7,13 +7,25 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from ..core.arrays import Floats
 from ..core.bundle import Bundle
+from ..core.manifest import (
+    BUDGET,
+    FORMAT,
+    LARGEST,
+    Channel,
+    Manifest,
+    NodeSpec,
+    SphereSpec,
+    WatchSpec,
+)
 from ..core.messages import Incident, to_json
 from ..core.times import to_datetime
 from ..gateway.display.spreadsheets import write_scores
 from ..gateway.results import Results
 from ..training.data import Recording
 from ..training.faults import Fault, inject, plan_faults
+from .baselines import smallest_steps
 from .evaluation import Catch, Summary, match_faults, summarise
 
 # Plays a recording under a name. It gives the results and, over MQTT, the bytes of the reports.
@@ -23,10 +35,19 @@ Player = Callable[[Recording, str], tuple[Results, int | None]]
 @dataclass(frozen=True)
 class Run:
     recording: Recording
-    bundle: Bundle
+    bundle: Bundle | None
+    budget: float  # in false incidents per node-week
     results: Results
     catches: list[Catch]
     summary: Summary
+
+    @property
+    def manifest(self) -> Manifest | None:
+        return self.bundle and self.bundle.manifest
+
+    @property
+    def name(self) -> str:
+        return f"bundle {self.bundle.id}" if self.bundle else "no bundle"
 
     @property
     def incidents(self) -> list[Incident]:
@@ -45,18 +66,20 @@ def play(
     player: Player,
     name: str,
     recording: Recording,
-    bundle: Bundle,
+    bundle: Bundle | None,
     faults: Sequence[Fault] = (),
     untouched: Run | None = None,
+    budget: float | None = None,
 ) -> Run:
-    """`faults` are those that the recording is known to hold."""
+    """`faults` are those that the recording is known to hold. `budget` is the player's."""
     results, payload_bytes = player(recording, name)
     catches = match_faults(
         faults, results.incidents.values(), untouched.incidents if untouched else ()
     )
-    summary = summarise(recording, bundle.id, results, catches)
+    summary = summarise(recording, bundle.id if bundle else "", results, catches)
     summary.payload_bytes = payload_bytes
-    return Run(recording, bundle, results, catches, summary)
+    budget = budget or (bundle.manifest.watch.budget if bundle else BUDGET)
+    return Run(recording, bundle, budget, results, catches, summary)
 
 
 def play_with_faults(
@@ -64,11 +87,29 @@ def play_with_faults(
 ) -> Run:
     """Without `faults`, they are planned from the seed."""
     recording, bundle = untouched.recording, untouched.bundle
-    faults = faults or plan_faults(recording, bundle.manifest, np.random.default_rng(seed))
+    manifest = untouched.manifest or _outline(recording)
+    faults = faults or plan_faults(recording, manifest, np.random.default_rng(seed))
     channels = {(node, name) for node, own in recording.tracks.items() for name in own.channels}
     seen = [fault for fault in faults if (fault.node, fault.channel) in channels]
     spoiled = inject(recording, seen, np.random.default_rng([seed, 1]))
-    return play(player, "injected", spoiled, bundle, faults, untouched)
+    return play(player, "injected", spoiled, bundle, faults, untouched, untouched.budget)
+
+
+def _outline(recording: Recording) -> Manifest:
+    """As much of a manifest as sizes faults: each channel's deviation and its smallest step."""
+
+    def channel(name: str, values: Floats) -> Channel:
+        if not len(values := values[np.abs(values) <= LARGEST]):
+            return Channel(name)
+        step = float(smallest_steps(values[:, None])[0])
+        return Channel(name, resolution=step, deviation=float(values.std()))
+
+    no_sphere = SphereSpec(1, 1, 1, 0, 0)
+    nodes = (
+        NodeSpec(node, tuple(map(channel, own.channels, own.values.T)), 1, True, no_sphere)
+        for node, own in recording.tracks.items()
+    )
+    return Manifest(FORMAT, recording.period, 1, tuple(nodes), WatchSpec(BUDGET))
 
 
 def write(run: Run, out: Path) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddmote.core.times import DAY, HOUR, from_datetime
+from oddmote.sim.evaluation import first_incident
 from oddmote.training.data import Recording
 
 KINDS = ("offset", "drift", "stuck", "noise", "spike")
@@ -20,21 +21,9 @@ class Injected:
     def covers(self, incident) -> bool:
         return self.start <= from_datetime(incident.opened) < self.stop
 
-    def blamed_in(self, incident) -> bool:
-        """A sensor's node must be named first. An event has no first."""
-        return not set(self.nodes).isdisjoint(incident.nodes[: len(self.nodes)])
-
     def first_incident(self, incidents, untouched):
-        """The first that blames it and opens during it, but not without it."""
-        anyway = {(one.nodes[0], one.opened) for one in untouched}
-        for one in sorted(incidents, key=lambda one: one.opened):
-            if (
-                self.covers(one)
-                and self.blamed_in(one)
-                and (one.nodes[0], one.opened) not in anyway
-            ):
-                return one
-        return None
+        event = self.kind == "event"
+        return first_incident(self.nodes, self.start, self.stop, incidents, untouched, event)
 
 
 def every_other_day(training: Recording, replay: Recording, seed: int):

@@ -1,12 +1,14 @@
 """What an alert says. However many incidents it tells of, it is one message."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Literal
 
-from ..display.wording import headline, lasted, moment, printable, sentence
+from ..display.wording import cover_lines, headline, moment, outcome, printable, sentence
+from ..store.cover import DatedCover
 from ..store.feedback import Verdict
 
 LISTED = 10  # incidents; the rest are counted
@@ -14,38 +16,49 @@ LISTED = 10  # incidents; the rest are counted
 # Chat services call people on `@name` and `<!channel>`, even in plain text.
 _DISARMED = str.maketrans({"@": "@\N{ZERO WIDTH SPACE}", "<": "<\N{ZERO WIDTH SPACE}"})
 
+Tone = Literal["info", "success", "failure"]
+
 
 @dataclass(frozen=True)
 class Alert:
     title: str
     body: str
-    tone: Literal["info", "success", "failure"]
+    tone: Tone
 
 
 TEST = Alert("oddmote: a test", "Alerts from oddmote will reach you here.", "info")
 
 
-def compose(site: str, news: Sequence[Verdict], room: float = math.inf) -> Alert:
+def compose(
+    site: str, news: Sequence[Verdict], room: float = math.inf, digest: bool = False
+) -> Alert:
     """Lists as many incidents as fit in `room` bytes beside the title, and at least one."""
-    opened = [one for one in news if not one.incident.closed]
-    closed = [one for one in news if one.incident.closed]
-    if len(news) == 1:
-        subject = headline(news[0].incident, news[0].kind) + (" is over" if closed else "")
-    else:
-        subject = _counted(news)
+    subject = _counted(news, digest)
+    if len(news) == 1 and not digest:
+        incident = news[0].incident
+        over = " is over" if incident.ending == "recovered" else " is closed"
+        subject = headline(incident, news[0].kind) + (over if incident.closed else "")
     title = _inert(f"[{site}] {subject}")
-    lines = [_inert(_line(one)) for one in (opened + closed)[:LISTED]]
-    # Services count bytes, characters or UTF-16 units, and bytes are never the fewest.
-    while len(lines) > 1 and len(f"{title}\r\n{_body(lines, news)}".encode()) > room:
-        lines.pop()
-    return Alert(title, _body(lines, news), "failure" if opened else "success")
+    listed = sorted(news, key=lambda one: one.incident.closed is not None)[:LISTED]
+    return Alert(title, _fitted(title, map(_line, listed), len(news), room), _tone(news, digest))
 
 
-def summary(site: str, news: Sequence[Verdict]) -> Alert:
+def summary(site: str, news: Sequence[Verdict], digest: bool = False) -> Alert:
     """For a service that refuses the full message. It is short, and names no node or channel."""
-    tone = "success" if all(one.incident.closed for one in news) else "failure"
     body = "The full alert was refused. The dashboard lists the incidents."
-    return Alert(_inert(f"[{site}] {_counted(news)}"), body, tone)
+    return Alert(_inert(f"[{site}] {_counted(news, digest)}"), body, _tone(news, digest))
+
+
+def cover_alert(site: str, nodes: Mapping[str, Sequence[DatedCover]], room: float) -> Alert:
+    """That these nodes have lost cover or, if none has a loss, that they have it back."""
+    lost = any(nodes.values())
+    who = next(iter(nodes)) if len(nodes) == 1 else f"{len(nodes):,} nodes"
+    title = _inert(f"[{site}] {who}: cover is {'lost' if lost else 'back'}")
+    lines = (
+        f"{node}: {'; '.join(cover_lines(own)) or 'its loss of cover has ended'}."
+        for node, own in nodes.items()
+    )
+    return Alert(title, _fitted(title, lines, len(nodes), room), "failure" if lost else "success")
 
 
 def broker_alert(site: str, lost: datetime | None) -> Alert:
@@ -57,22 +70,37 @@ def broker_alert(site: str, lost: datetime | None) -> Alert:
     return Alert(_inert(f"[{site}] the broker cannot be reached"), body, "failure")
 
 
-def _counted(news: Sequence[Verdict]) -> str:
+def _tone(news: Sequence[Verdict], digest: bool) -> Tone:
+    if digest:
+        return "info"
+    return "success" if all(one.incident.closed for one in news) else "failure"
+
+
+def _counted(news: Sequence[Verdict], digest: bool) -> str:
     closed = sum(bool(one.incident.closed) for one in news)
     counts = {"opened": len(news) - closed, "closed": closed}
-    return "incidents: " + ", ".join(f"{n:,} {verb}" for verb, n in counts.items() if n)
+    subject = "daily digest of minor incidents" if digest else "incidents"
+    return f"{subject}: " + ", ".join(f"{n:,} {verb}" for verb, n in counts.items() if n)
 
 
-def _body(lines: list[str], news: Sequence[Verdict]) -> str:
-    rest = len(news) - len(lines)
+def _fitted(title: str, wanted: Iterable[str], count: int, room: float) -> str:
+    """A body with as many of these `count` lines as fit."""
+    lines = [*map(_inert, islice(wanted, LISTED))]
+    # Services count bytes, characters or UTF-16 units, and bytes are never the fewest.
+    while len(lines) > 1 and len(f"{title}\r\n{_body(lines, count)}".encode()) > room:
+        lines.pop()
+    return _body(lines, count)
+
+
+def _body(lines: list[str], count: int) -> str:
+    rest = count - len(lines)
     return "\n".join([*lines, f"And {rest:,} more, which the dashboard lists."] if rest else lines)
 
 
 def _line(one: Verdict) -> str:
     incident = one.incident
-    ending = "Accepted as normal" if one.accepted else "Closed"
-    state = f"{ending} after {lasted(incident)}" if incident.closed else "Open"
-    return f"{state}: {sentence(incident, one.kind)} (incident {incident.id})"
+    state = outcome(incident, one.accepted) or "Open"
+    return f"{state}: {sentence(incident, one.kind)} ({incident.severity} incident {incident.id})"
 
 
 def _inert(text: str) -> str:

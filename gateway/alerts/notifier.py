@@ -1,20 +1,24 @@
-"""Tells one destination of a site's incidents as they open and close, and of a lost broker.
+"""Tells one destination of a site's incidents, of lasting losses of cover and of a lost broker.
 
-Which incidents it has told of is in the store, and is written after the telling. So an outage or a
-restart only delays an alert, and a crash at worst repeats one.
+Major incidents are told as they open and close, and minor ones in a daily digest. What has been
+told is in the store, and is written after the telling. So an outage or a restart only delays an
+alert, and a crash at worst repeats one.
 """
 
 import logging
+from collections.abc import Callable
 from time import monotonic
 
-from ...core.times import MINUTE, to_datetime
+from ...core.times import DAY, HOUR, MINUTE, to_datetime
 from ..display.overview import broker_lost
+from ..incidents.cover import UNTOLD
 from ..store import History
-from ..store.deliveries import Deliveries
+from ..store.cover import DatedCover, stored_cover
+from ..store.deliveries import Deliveries, Marks
 from ..store.feedback import Mutes, Verdict
 from ..store.journal import wall_clock
 from .destination import Destination, Undelivered
-from .message import Alert, broker_alert, compose, summary
+from .message import Alert, broker_alert, compose, cover_alert, summary
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +26,20 @@ log = logging.getLogger(__name__)
 # storm into a few messages, and backs off from a service that is down.
 FIRST_PAUSE, LONGEST_PAUSE, MEMORY = 2.0, 300.0, 900.0
 BROKER_OUTAGE = MINUTE  # a shorter one is a restart, and loses nothing
+LASTING = HOUR  # a shorter loss of cover is a deployment, or a clock that is about to be set
+
+# The subjects of marks: since when a digest has had news, and when a node's loss of cover was told.
+_DIGEST, _COVER = "digest", "cover of "
 
 
 class Notifier:
-    def __init__(self, history: History, destination: Destination) -> None:
-        self._history, self._destination = history, destination
-        self._deliveries = Deliveries(history, destination.key)
+    def __init__(self, history: History, destination: Destination, digest: bool = True) -> None:
+        """Without a `digest`, minor incidents are told at once too."""
+        self._history, self._destination, self._digest = history, destination, digest
+        self._at_once = Deliveries(history, destination.key)
+        # It has a record of its own, so an incident that it listed is told again if it turns major.
+        self._daily = Deliveries(history, f"{destination.key} digest")
+        self._marks = Marks(history, destination.key)
         self._attempts: list[float] = []
         self._due = 0.0
         self._failed = False  # at the last attempt to tell of incidents
@@ -37,32 +49,46 @@ class Notifier:
         now = monotonic() if now is None else now
         if now < self._due:
             return
-        news, broker = self._news(), self._broker_news()
-        if not news and not broker:
+        mutes = Mutes(self._history, wall_clock())
+        news, digest, broker = self._urgent(mutes), self._due_digest(mutes), self._broker_news()
+        lost, back = self._cover_news(mutes)
+        if not (news or digest or broker or lost or back):
             return
         self._attempts = [time for time in self._attempts if now - time < MEMORY] + [now]
         self._due = now + min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (len(self._attempts) - 1))
+        site, destination = self._history.site, self._destination
         if news:
-            self._tell(news)
+            self._tell(news, digest=False)
+            self._daily.dismiss(news)
+            self._at_once.mark(news)
         if broker:
-            self._destination.send(broker)
+            destination.send(broker)
             self._broker_is_lost = broker.tone == "failure"
+        if lost:
+            destination.send(cover_alert(site, lost, destination.room))
+            self._marks.set([_COVER + node for node in lost], wall_clock())
+        if back:
+            destination.send(cover_alert(site, dict.fromkeys(back, ()), destination.room))
+            self._marks.clear([_COVER + node for node in back])
+        if digest and not news:  # or else it waits a moment, and repeats none of the news
+            self._tell(digest, digest=True)
+            self._daily.mark(digest)
+            self._marks.clear([_DIGEST])
 
-    def _tell(self, news: list[Verdict]) -> None:
+    def _tell(self, news: list[Verdict], *, digest: bool) -> None:
         """Apprise does not say whether a service is down or refuses this one message. So a message
         that fails again is followed by a bare summary: if that is taken, it was the message."""
         site, destination, retry = self._history.site, self._destination, self._failed
         self._failed = True
         try:
             # A URL with several recipients fails if one does. The others must get what is new.
-            destination.send(compose(site, news[::-1] if retry else news, destination.room))
+            destination.send(compose(site, news[::-1] if retry else news, destination.room, digest))
         except Undelivered as refusal:
             if not retry:
                 raise
-            destination.send(summary(site, news))
+            destination.send(summary(site, news, digest))
             log.warning("%s It took a summary instead.", refusal)
         self._failed = False
-        self._deliveries.mark(news)
 
     def _broker_news(self) -> Alert | None:
         lost = broker_lost(self._history, now := wall_clock())
@@ -72,10 +98,53 @@ class Notifier:
             return broker_alert(self._history.site, to_datetime(lost))
         return None
 
-    def _news(self) -> list[Verdict]:
-        """An incident that is muted or false stays untold: for now, or once closed for good.
-        Whoever was told of its opening is always told of its end."""
-        mutes, unheard = Mutes(self._history, wall_clock()), self._deliveries.unheard()
-        quiet = {v.incident.id: v for v in unheard if v.false or mutes.cover(v.incident)}
-        self._deliveries.mark([one for one in quiet.values() if one.incident.closed])
-        return [one for one in unheard if one.incident.id not in quiet] + self._deliveries.ended()
+    def _urgent(self, mutes: Mutes) -> list[Verdict]:
+        def waits(one: Verdict) -> bool:
+            return self._digest and one.incident.severity == "minor"
+
+        return _news(self._at_once, lambda one: waits(one) or _is_hushed(one, mutes))
+
+    def _due_digest(self, mutes: Mutes) -> list[Verdict]:
+        """A digest is due a day after it first had something to tell."""
+        news = _news(self._daily, lambda one: _is_hushed(one, mutes))
+        self._daily.dismiss(one for one in news if one.incident.severity == "major")
+        news, now = [one for one in news if one.incident.severity == "minor"], wall_clock()
+        since = self._marks.times.get(_DIGEST)
+        if news and (since is None or since > now):  # the clock may have been set back
+            self._marks.set([_DIGEST], now)
+        elif not news and since is not None:
+            self._marks.clear([_DIGEST])
+        return news if since is not None and now - since >= DAY else []
+
+    def _cover_news(self, mutes: Mutes) -> tuple[dict[str, list[DatedCover]], list[str]]:
+        """The nodes with a lasting loss that is still untold, and those whose loss has ended."""
+        cover, long_ago = stored_cover(self._history), to_datetime(wall_clock() - LASTING)
+        told = {name.removeprefix(_COVER) for name in self._marks.times if name != _DIGEST}
+        lost = {
+            node: lasting
+            for node, own in sorted(cover.items())
+            if node not in told and not mutes.until(node)
+            if (lasting := [one for one in own if one.reason in UNTOLD and one.since < long_ago])
+        }
+        # A node that has gone from one loss to a worse one does not have its cover back.
+        back = [
+            node
+            for node in sorted(told)
+            if not any(one.reason in UNTOLD or one.extent == "none" for one in cover.get(node, ()))
+        ]
+        if back and (gone := self._history.forgotten().intersection(back)):
+            self._marks.clear([_COVER + node for node in gone])
+            back = [node for node in back if node not in gone]
+        return lost, back
+
+
+def _is_hushed(one: Verdict, mutes: Mutes) -> bool:
+    return one.false or mutes.cover(one.incident)
+
+
+def _news(deliveries: Deliveries, held_back: Callable[[Verdict], bool]) -> list[Verdict]:
+    """An incident that is held back stays untold: for now, or once closed for good.
+    Whoever was told of its opening is always told of its end."""
+    unheard = deliveries.unheard()
+    deliveries.mark([one for one in unheard if one.incident.closed and held_back(one)])
+    return [one for one in unheard if not held_back(one)] + deliveries.ended()

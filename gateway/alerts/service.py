@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from threading import Event, Thread
+from traceback import format_tb
 
 from sqlalchemy.exc import DBAPIError
 
@@ -21,12 +22,15 @@ GOODBYE = 3.0  # seconds that an alert on its way may hold up a stop
 
 @contextmanager
 def alerting(
-    history: History, destinations: Sequence[Destination], home_assistant: Broker | None
+    history: History,
+    destinations: Sequence[Destination],
+    home_assistant: Broker | None,
+    digest: bool = True,
 ) -> Generator[None]:
     """Each destination has a thread, so that a dead one delays no other."""
     with ExitStack() as stack:
         for destination in destinations:
-            stack.enter_context(_repeating(Notifier(history, destination).poll))
+            stack.enter_context(_repeating(Notifier(history, destination, digest).poll))
         if home_assistant:
             devices = stack.enter_context(closing(HomeAssistant(history, home_assistant)))
             stack.enter_context(_repeating(devices.poll))
@@ -46,7 +50,9 @@ def _repeating(job: Callable[[], None]) -> Generator[None]:
             except DBAPIError as error:
                 log.warning("alerts wait for the store: %s", error.orig)
             except Exception as error:  # a thread that died would silence every later alert
-                log.error("alerts failed with %s, and go on", type(error).__name__)
+                # The error's own text may quote a URL, so only its type and its frames are logged.
+                frames = "".join(format_tb(error.__traceback__)).rstrip()
+                log.error("alerts failed with %s, and go on:\n%s", type(error).__name__, frames)
 
     thread = Thread(target=repeat, name="alerts", daemon=True)
     thread.start()

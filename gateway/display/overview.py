@@ -1,7 +1,7 @@
 """How a site is doing, from the store alone: what the dashboard, `status` and the metrics show."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal, get_args
@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from sqlalchemy import Engine
 
 from ...core.errors import InputError, NotFound, suggestion
-from ...core.manifest import Manifest
+from ...core.manifest import BUDGET, Manifest
 from ...core.messages import NodeStatus
 from ...core.times import DAY, MINUTE, to_datetime
 from ..evidence.presence import OFFLINE
 from ..store import History, schema
+from ..store.cover import DatedCover, stored_cover
 from ..store.feedback import Mutes, Verdict, mute, verdicts
 from ..store.journal import BROKER_LOST
 from .picture import natural
@@ -24,7 +25,7 @@ SILENCE = MINUTE  # several heartbeats of a node, and several writes of a gatewa
 LONGEST_MUTE = 366 * DAY
 UNREACHABLE = "the gateway cannot reach the broker"
 
-State = Literal["alarm", "offline", "learning", "muted", "ok"]
+State = Literal["alarm", "offline", "unwatched", "learning", "muted", "ok"]
 STATES: tuple[State, ...] = get_args(State)  # the most urgent first
 
 
@@ -38,6 +39,7 @@ class NodeView(Struct, frozen=True):
     warnings: tuple[str, ...]
     muted_until: datetime | None
     incidents: tuple[str, ...]  # the ids of those open
+    cover: tuple[DatedCover, ...] = ()  # its channels that are not watched fully
 
 
 class SiteView(Struct, frozen=True):
@@ -50,6 +52,7 @@ class SiteView(Struct, frozen=True):
     incidents: list[Verdict]  # those open, the newest first
     nodes: list[NodeView]  # those that need a look first
     broker_lost: datetime | None = None  # since when the gateway cannot reach its broker
+    budget: float | None = None  # in false incidents per node-week
 
     @property
     def counts(self) -> dict[State, int]:
@@ -68,16 +71,23 @@ def survey(history: History, now: int, only: Collection[str] | None = None) -> S
     """`now` is the time of day, which contacts and mutes go by. `only` limits the view's nodes."""
     row, manifest, mutes = history.overview(), manifest_of(history), Mutes(history, now)
     incidents = verdicts(history, schema.incidents.c.closed.is_(None))[::-1]
-    troubles: dict[str, list[Verdict]] = {}
-    for one in incidents:
-        for node in one.incident.nodes:
-            troubles.setdefault(node, []).append(one)
-    heard = history.nodes(only)
+    troubles, heard, cover = (
+        troubles_of(incidents),
+        history.nodes(only),
+        stored_cover(history, only),
+    )
     modelled = {spec.name for spec in (manifest.nodes if manifest else ())}
     names = {*heard, *(modelled if only is None else modelled.intersection(only))}
     lost = broker_lost(history, now)  # from then on, a node's silence says nothing of the node
     nodes = [
-        node_view(name, heard.get(name), troubles.get(name, []), mutes.until(name), lost or now)
+        node_view(
+            name,
+            heard.get(name),
+            troubles.get(name, []),
+            mutes.until(name),
+            lost or now,
+            cover.get(name, ()),
+        )
         for name in names - history.forgotten()
     ]
     nodes.sort(key=urgency)
@@ -94,7 +104,23 @@ def survey(history: History, now: int, only: Collection[str] | None = None) -> S
         incidents,
         nodes,
         _moment(lost),
+        budget_of(history),
     )
+
+
+def troubles_of(incidents: Iterable[Verdict]) -> dict[str, list[Verdict]]:
+    """By node, those of these open incidents that it has not left."""
+    troubles: dict[str, list[Verdict]] = {}
+    for one in incidents:
+        for node in set(one.incident.nodes).difference(one.incident.left):
+            troubles.setdefault(node, []).append(one)
+    return troubles
+
+
+def budget_of(history: History) -> float:
+    """The one in force: a person's, or else the bundle's, or else the default."""
+    manifest = manifest_of(history)
+    return history.budget() or (manifest.watch.budget if manifest else BUDGET)
 
 
 def urgency(node: NodeView) -> tuple[object, ...]:
@@ -154,6 +180,7 @@ def node_view(
     troubles: list[Verdict],
     muted_until: int | None,
     now: int,
+    cover: tuple[DatedCover, ...] = (),
 ) -> NodeView:
     heard, status = contact or (None, NodeStatus("stopped"))
     kinds = {one.incident.kind for one in troubles}
@@ -164,6 +191,8 @@ def node_view(
         state = "offline" if OFFLINE in kinds else "alarm"
     elif heard is None or now - heard > SILENCE or status.state == "stopped":
         state = "offline"
+    elif reasons := {one.reason for one in cover if one.extent == "none"}:
+        state = "learning" if reasons == {"learning"} else "unwatched"
     else:
         state = status.state
     return NodeView(
@@ -176,6 +205,7 @@ def node_view(
         status.warnings,
         _moment(muted_until),
         tuple(one.incident.id for one in troubles),
+        cover,
     )
 
 

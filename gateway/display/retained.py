@@ -1,7 +1,7 @@
 """How a site is doing, from what its broker retains, for an operator who lacks the store.
 
-The broker knows nothing of mutes, verdicts or the gateway's counts, and a node's last contact is
-by the node's own clock.
+The broker knows nothing of mutes, verdicts, cover or the gateway's counts, and a node's last
+contact is by the node's own clock.
 """
 
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from ...core.errors import InputError
 from ...core.messages import GatewayStatus, Incident, NodeStatus, from_json
 from ...core.topics import Topics
 from ..store.feedback import Verdict
-from .overview import SiteView, node_view, urgency
+from .overview import SiteView, node_view, troubles_of, urgency
 
 
 def subscriptions(topics: Topics) -> list[str]:
@@ -31,14 +31,9 @@ def survey_retained(topics: Topics, retained: Mapping[str, bytes], now: int) -> 
                 statuses[topics.parse(topic)[0]] = from_json(payload, NodeStatus)
     still_open = [one for one in incidents if not one.incident.closed]
     still_open.sort(key=lambda one: one.incident.opened, reverse=True)
+    troubles = troubles_of(still_open)
     nodes = [
-        node_view(
-            name,
-            (min(status.clock, now), status),
-            [one for one in still_open if name in one.incident.nodes],
-            None,
-            now,
-        )
+        node_view(name, (min(status.clock, now), status), troubles.get(name, []), None, now)
         for name, status in statuses.items()
     ]
     return SiteView(

@@ -63,7 +63,7 @@ def write_readings(history: History, out: TextIO) -> None:
 
 def write_incidents(verdicts: Iterable[Verdict], out: TextIO) -> None:
     fields = ["id", "opened", "closed", "nodes", "channels", "scope", "kind", "confidence", "late"]
-    fields += ["acknowledged", "false", "accepted", "corrected_kind", "note"]
+    fields += ["acknowledged", "false", "accepted", "corrected_kind", "note", "severity", "ending"]
     table = csv.writer(out, lineterminator="\n")
     table.writerow(fields)
     for verdict in verdicts:

@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ...core.messages import to_json
 from ...core.times import spoken, to_datetime
-from .wording import ago, headline, labels, lasted, moment, number, sentence
+from .wording import ago, cover_lines, headline, labels, moment, number, outcome, sentence
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
@@ -24,9 +24,9 @@ def environment(templates: Path) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (ago, headline, labels, lasted, moment, number, sentence, spoken, to_datetime)
+    filters = (ago, cover_lines, headline, labels, moment, number, outcome, sentence)
     known = cast(dict[str, object], pages.filters)
-    known |= {one.__name__: one for one in filters}
+    known |= {one.__name__: one for one in (*filters, spoken, to_datetime)}
     known |= {"json": _json, "grouped": "{:,}".format, "percent": "{:.0%}".format}
     return pages
 

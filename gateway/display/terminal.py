@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from ...core.times import to_datetime
 from ..store.feedback import Verdict
 from .overview import NodeView, SiteView
-from .wording import ago, headline, labels, moment, printable, sentence
+from .wording import ago, cover_lines, headline, labels, moment, outcome, printable, sentence
 
 
 def site_lines(view: SiteView, now: int) -> Iterator[str]:
     facts = [
         f"gateway {view.gateway}",
         f"bundle {view.bundle}" if view.bundle else "no model yet",
+        view.budget and f"budget {view.budget:g}",
         view.broker_lost and f"no broker since {moment(view.broker_lost)}",
         view.state and f"state {view.state}",
         view.muted_until and f"muted until {moment(view.muted_until)}",
@@ -25,13 +26,18 @@ def site_lines(view: SiteView, now: int) -> Iterator[str]:
     if view.nodes:
         headings = ["NODE", "STATE", "LAST CONTACT", "BACKLOG", "DROPPED", "MODEL", "WARNINGS"]
         yield from _table([headings, *(_cells(node, now) for node in view.nodes)])
+    if lacking := [node for node in view.nodes if node.cover]:
+        yield "\nNot watched fully:"
+        yield from _table([[one.node, line] for one in lacking for line in cover_lines(one.cover)])
 
 
 def incident_lines(one: Verdict) -> Iterator[str]:
     incident = one.incident
-    marks = ", ".join(["closed" if incident.closed else "open", *labels(one)])
+    marks = ", ".join(["closed" if incident.closed else "open", incident.severity, *labels(one)])
     yield printable(f"{incident.id}  {headline(incident, one.kind)} ({marks})")
     yield printable(f"  {sentence(incident, one.kind)}")
+    if incident.closed:
+        yield f"  {outcome(incident, one.accepted)}."
     if one.note:
         yield printable(f"  Note: {one.note}")
 

@@ -1,14 +1,16 @@
-"""Incidents in plain words."""
+"""Incidents and cover in plain words."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import numpy as np
 
-from ...core.messages import Evidence, Incident
+from ...core.messages import Ending, Evidence, Incident
 from ...core.times import SECOND, from_datetime, spoken
+from ..store.cover import DatedCover
 from ..store.feedback import Verdict
 
-NAMED = 3  # nodes; more than that are counted
+NAMED = 3  # nodes or channels; more than that are counted
 
 _SYMPTOMS = {
     "spike": "spiked",
@@ -18,6 +20,15 @@ _SYMPTOMS = {
     "noise": "turned noisy",
     "missing": "stopped giving readings",
     "out_of_range": "left its valid range",
+}
+_CHECKED = ("stuck", "missing", "out_of_range")  # these are no change in what is measured
+_ENDINGS: dict[Ending | None, str] = {
+    "recovered": "Recovered after {}",
+    "lapsed": "Lapsed after {}, as too slight to tell from a healthy sensor",
+    "settled": "Settled at a new shared level after {}",
+    "accepted": "Accepted as normal after {}",
+    "forgotten": "Forgotten after {}, as what it named is no longer watched",
+    None: "Closed after {}",
 }
 _COMPANY = {
     "steady": ", while its neighbours stayed steady",
@@ -33,15 +44,50 @@ def sentence(incident: Incident, kind: str | None = None) -> str:
     if kind == "offline":
         return f"{who(incident)} stopped reporting {when}."
     subject = f"{first.channel} on {first.node}" if first.channel else first.node
-    read = f"read {_quantity(first.actual, first.unit)}" if first.actual is not None else ""
-    if read and first.expected is not None:
-        read += f" where {_quantity(first.expected, first.unit)} was expected"
+    read = _reading(first)
     if incident.scope == "event":
         example = f": {subject} {read}" if read else ""
-        return f"{who(incident)} changed together {when}, as in a real event{example}."
+        happened = _SYMPTOMS[kind] if kind in _CHECKED else "changed together"
+        return f"{who(incident)} {happened} {when}{example}."
     details = (f": it {read}" if read else "") + _COMPANY.get(first.neighbours or "", "")
     article = "The " if first.channel else ""
-    return f"{article}{subject} {_SYMPTOMS.get(kind, 'behaved unusually')} {when}{details}."
+    return f"{article}{subject} {_SYMPTOMS.get(kind) or _seen(first)} {when}{details}."
+
+
+def _reading(seen: Evidence) -> str:
+    if seen.actual is None:
+        return ""
+    actual = _quantity(seen.actual, seen.unit)
+    expected = actual if seen.expected is None else _quantity(seen.expected, seen.unit)
+    return f"read {actual}" + (f" where {expected} was expected" if expected != actual else "")
+
+
+def _seen(seen: Evidence) -> str:
+    """For a fault that has no name."""
+    if seen.channel is None:
+        return "gave readings that were unusual when taken together"
+    if seen.actual is None or seen.expected is None or number(seen.actual) == number(seen.expected):
+        return "departed from its usual pattern"
+    return f"was unusually {'high' if seen.actual > seen.expected else 'low'}"
+
+
+def outcome(incident: Incident, accepted: bool = False) -> str:
+    """Why it closed, and when. A late one, or one of an earlier release, may not say why."""
+    ending = incident.ending or ("accepted" if accepted else None)
+    return _ENDINGS[ending].format(lasted(incident)) if incident.closed else ""
+
+
+def cover_lines(cover: Iterable[DatedCover]) -> list[str]:
+    """One for each reason why some of a node's channels are not watched fully."""
+    groups: dict[tuple[str, str], list[DatedCover]] = {}
+    for one in sorted(cover, key=lambda one: one.extent != "none"):
+        groups.setdefault((one.extent, one.reason), []).append(one)
+    return [
+        f"{_listed([one.channel or 'every channel' for one in group], 'channels')}: "
+        f"{'not' if extent == 'none' else 'partly'} watched ({reason}) "
+        f"since {moment(min(one.since for one in group).replace(second=0))}"
+        for (extent, reason), group in groups.items()
+    ]
 
 
 def headline(incident: Incident, kind: str | None = None) -> str:
@@ -52,9 +98,13 @@ def headline(incident: Incident, kind: str | None = None) -> str:
 
 
 def who(incident: Incident) -> str:
-    *others, last = nodes = incident.nodes
-    if len(nodes) > NAMED:
-        others, last = nodes[: NAMED - 1], f"{len(nodes) - NAMED + 1:,} other nodes"
+    return _listed(incident.nodes, "nodes")
+
+
+def _listed(names: Sequence[str], plural: str) -> str:
+    *others, last = names
+    if len(names) > NAMED:
+        others, last = names[: NAMED - 1], f"{len(names) - NAMED + 1:,} other {plural}"
     return f"{', '.join(others)} and {last}" if others else last
 
 

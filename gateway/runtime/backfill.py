@@ -49,7 +49,7 @@ class Backfill:
         first: int = oldest[0].first_time
         site = self._site
         if site is None or not 0 <= first - self._done <= HISTORY * site.tick:
-            site = Site(self._active(), grace=math.inf)
+            site = Site(self._active(), grace=math.inf, budget=self._history.budget())
             self._done, self._kept = start_of_tick(first - HISTORY * site.tick, site.tick), set()
         ticks = max(8, SLICE // max(1, len(site.specs), len(site.state.nodes)))
         stop = self._done + ticks * site.tick

@@ -23,6 +23,7 @@ from ..ingest.roster import Roster
 from ..results import Results
 from ..site import Site, SiteState
 from ..store import History, Journal, StoreError
+from ..store.cover import CoverRecorder
 from ..store.feedback import feedback, verdicts
 from ..store.journal import wall_clock
 from ..store.schema import incidents
@@ -47,7 +48,8 @@ class Scoring:
         self._journal, self._history, self._roster, self._grace = journal, history, roster, grace
         self.bundle = bundle
         self.hurry = False  # whether to save without waiting
-        self._budget: float | None = None  # a person's, in place of the bundle's
+        self._budget = history.budget()  # a person's, in place of the bundle's
+        self._cover = CoverRecorder(journal, history)
         self.connected = True  # whether the gateway has its broker
         self._saved = self._checkpointed = monotonic()
         self._failures, self._failed = 0, -math.inf
@@ -84,6 +86,10 @@ class Scoring:
         if back or forgotten != self.site.state.forgotten:
             self._journal.note_forgotten(forgotten - back, back)
             self._forget(forgotten - back)
+        if (budget := self._history.budget()) != self._budget:
+            log.info("the budget is now %s", budget or "the bundle's")
+            self._budget, self._changed, self._checkpointed = budget, True, -math.inf
+            self.site.set_budget(budget)
         self._accepted = self._history.acceptances()
         nodes = [node for incident in self._accepted for node in self.site.accept(incident)]
         self.advance()
@@ -101,6 +107,9 @@ class Scoring:
             self._roster.warn(node, "clock", "its clock is ahead of the site's", wall_clock())
         for node, text in self.site.watch.staleness().items():
             self._roster.warn(node, "stale", text, wall_clock())
+        forgotten = self.site.state.forgotten
+        cover = {node: own for node, own in self.site.cover(now).items() if node not in forgotten}
+        self._cover.record(cover, {*forgotten, *(one.node for one in results.scores)}, wall_clock())
         must = last or results.incidents or late or self._accepted
         checkpoint = must or (self._changed and now - self._checkpointed > CHECKPOINT_EVERY)
         self._journal.save(results, self.site.state if checkpoint else None, late, self._accepted)

@@ -36,6 +36,7 @@ class Outlets:
     http: Address | None = None
     alerts: Sequence[Destination] = ()
     home_assistant: bool = False
+    digest: bool = True  # whether minor incidents wait for a daily digest
 
 
 def run_gateway(
@@ -48,12 +49,14 @@ def run_gateway(
 ) -> None:
     """One site in a state folder or, as a worker, any number at a PostgreSQL URL."""
 
+    devices = broker if outlets.home_assistant else None
+
     def run_site(site: str) -> None:
         with (
             closing(Gateway(broker, store, site, bundle, grace)) as gateway,
-            alerting(gateway.history, outlets.alerts, broker if outlets.home_assistant else None),
+            alerting(gateway.history, outlets.alerts, devices, outlets.digest),
         ):
-            model = f"bundle {gateway.bundle.id}" if gateway.bundle else "no model: recording"
+            model = f"bundle {gateway.bundle.id}" if gateway.bundle else "no model yet"
             log.info("gateway of site %s on %s, with %s", site, broker, model)
             gateway.journal.lease.expire_in_silence()
             serve(gateway, stop)

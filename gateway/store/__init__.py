@@ -4,8 +4,9 @@ One `Journal` writes for each site. Any number of readers may use `History` besi
 """
 
 from . import deliveries, feedback
-from .database import StoreError, open_store
+from .database import StoreError
 from .history import History
 from .journal import Journal
+from .opening import open_store
 
 __all__ = ["History", "Journal", "StoreError", "deliveries", "feedback", "open_store"]

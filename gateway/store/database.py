@@ -14,19 +14,17 @@ from sqlalchemy import (
     Table,
     create_engine,
     event,
-    func,
     inspect,
     make_url,
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError
 
 from ...core.errors import InputError, OddmoteError
 from ...core.files import make_private_database, make_private_folder
 from . import schema
-from .indexes import prepare_indexes
 
 FILE = "gateway.db"
 
@@ -35,14 +33,9 @@ class StoreError(OddmoteError):
     """Trouble with the store that trying again will not mend."""
 
 
-def open_store(place: Path | str, *, create: bool = False) -> Engine:
-    """The store in a gateway's state folder, or at a PostgreSQL URL."""
-    engine = _sqlite(place, create) if isinstance(place, Path) else _postgresql(place)
-    try:
-        _check_format(engine, create)
-    except DBAPIError as error:
-        raise OddmoteError(f"cannot open the store {name_of(engine)}: {error.orig}") from None
-    return engine
+def connect(place: Path | str, create: bool) -> Engine:
+    """The database in a gateway's state folder, or at a PostgreSQL URL, whatever it holds."""
+    return _sqlite(place, create) if isinstance(place, Path) else _postgresql(place)
 
 
 def name_of(store: Engine) -> str:
@@ -99,23 +92,27 @@ def _explain_damage(context: ExceptionContext) -> None:
         )
 
 
-def _check_format(engine: Engine, create: bool) -> None:
-    with engine.begin() as db:
-        if create and db.dialect.name == "postgresql":  # workers may start together
-            db.execute(select(func.pg_advisory_xact_lock(0)))
-        found = db.scalar(select(schema.version)) if inspect(db).has_table("version") else None
-        if found is None and not create:
-            raise InputError("the store is empty: no gateway has run on it")
-        if found is None:
-            schema.metadata.create_all(db)
-            db.execute(schema.version.insert().values(format=schema.FORMAT))
-        elif found > schema.FORMAT:
-            raise OddmoteError(
-                f"the store has format {found}, and this oddmote reads up to {schema.FORMAT}: "
-                "upgrade oddmote"
-            )
-        if create:
-            prepare_indexes(db)
+def format_of(db: Connection) -> int | None:
+    """None for an empty database."""
+    found = db.scalar(select(schema.version)) if inspect(db).has_table("version") else None
+    if found is not None and found > schema.FORMAT:
+        raise OddmoteError(
+            f"the store has format {found}, and this oddmote reads up to {schema.FORMAT}: "
+            "upgrade oddmote"
+        )
+    return found
+
+
+def tables_in(db: Connection) -> list[Table]:
+    """A store of an earlier format lacks some."""
+    names = inspect(db).get_table_names()
+    return [table for table in schema.metadata.sorted_tables if table.name in names]
+
+
+def create_tables(db: Connection, tables: Sequence[Table], number: int) -> None:
+    """Make an empty store of the format with this number."""
+    schema.metadata.create_all(db, tables)
+    db.execute(schema.version.insert().values(format=number))
 
 
 def upsert(

@@ -1,9 +1,9 @@
-"""Which incidents each destination of alerts has been told of."""
+"""What each destination of alerts has been told of."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from sqlalchemy import Boolean, Column, ColumnElement, Index, Select, select
+from sqlalchemy import BigInteger, Boolean, Column, ColumnElement, Index, Select, select
 
 from .database import upsert
 from .feedback import Verdict, verdicts
@@ -14,6 +14,8 @@ _KNOWN = ""  # in place of an incident: the destination is not new
 
 deliveries = site_table("deliveries", Column("closed", Boolean), key=("destination", "incident"))
 Index("deliveries_by_state", *deliveries.c["site", "destination", "closed", "incident"])
+
+alert_marks = site_table("alert_marks", Column("time", BigInteger), key=("destination", "subject"))
 
 
 class Deliveries:
@@ -40,10 +42,36 @@ class Deliveries:
     def mark(self, told: Iterable[Verdict]) -> None:
         self._write({one.incident.id: one.incident.closed is not None for one in told})
 
+    def dismiss(self, incidents: Iterable[Verdict]) -> None:
+        """It is to hear no more of these, not even of their end."""
+        self._write(dict.fromkeys((one.incident.id for one in incidents), True))
+
     def _told(self, *conditions: ColumnElement[bool]) -> Select[Any]:
         return select(deliveries.c.incident).where(*self._own, *conditions)
 
     def _write(self, closed: dict[str, bool]) -> None:
+        if not closed:
+            return
         key = {"site": self._history.site, "destination": self._destination}
         with self._history.store.begin() as db:
             upsert(db, deliveries, [key | {"incident": i, "closed": c} for i, c in closed.items()])
+
+
+class Marks:
+    """What a destination must remember besides incidents: a time of day for each subject."""
+
+    def __init__(self, history: History, destination: str) -> None:
+        self._store, self._key = history.store, {"site": history.site, "destination": destination}
+        self._own = [alert_marks.c[name] == value for name, value in self._key.items()]
+        rows = history.rows(select(alert_marks).where(*self._own))
+        self.times: dict[str, int] = {row.subject: row.time for row in rows}
+
+    def set(self, subjects: Collection[str], time: int) -> None:
+        with self._store.begin() as db:
+            upsert(db, alert_marks, [self._key | {"subject": s, "time": time} for s in subjects])
+        self.times |= dict.fromkeys(subjects, time)
+
+    def clear(self, subjects: Collection[str]) -> None:
+        with self._store.begin() as db:
+            db.execute(alert_marks.delete().where(*self._own, alert_marks.c.subject.in_(subjects)))
+        self.times = {name: time for name, time in self.times.items() if name not in subjects}

@@ -116,6 +116,16 @@ class History:
     def forgotten(self) -> set[str]:
         return {row.node for row in self.rows(self.select(schema.forgotten))}
 
+    def format(self) -> int:
+        """The store's. It is an earlier one until a gateway of this release has started on it."""
+        (row,) = self.rows(select(schema.version))
+        return row.format
+
+    def budget(self) -> float | None:
+        """The one that a person has set, if any."""
+        rows = list(self.rows(self.select(schema.budgets))) if self.format() > 1 else []
+        return rows[0].budget if rows else None
+
     def overview(self) -> Row[Any]:
         """The site's row."""
         (row,) = self.rows(self.select(schema.sites))

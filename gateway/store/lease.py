@@ -9,7 +9,7 @@ from collections.abc import Generator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 
-from sqlalchemy import BigInteger, Connection, Engine, cast, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, Engine, cast, func, select
 from sqlalchemy.exc import DBAPIError
 
 from .database import StoreError
@@ -21,15 +21,18 @@ class NotHeld(StoreError):
     """Another gateway has the site, or may have by now."""
 
 
+def lock_key(site: str) -> ColumnElement[int]:
+    return cast(int.from_bytes(sha256(site.encode()).digest()[:8], signed=True), BigInteger)
+
+
 class Lease:
     def __init__(self, store: Engine, site: str) -> None:
         self._site, self._db = site, store.connect()
         self._shared = store.dialect.name == "postgresql"
         if not self._shared:
             return
-        key = int.from_bytes(sha256(site.encode()).digest()[:8], signed=True)
         with self.transaction() as db:
-            won = db.scalar(select(func.pg_try_advisory_lock(cast(key, BigInteger))))
+            won = db.scalar(select(func.pg_try_advisory_lock(lock_key(site))))
         if not won:
             self._db.close()
             raise NotHeld(f"another gateway holds site {site}")

@@ -1,5 +1,6 @@
 """What an operator asks of a site's store. All of it is safe beside a running gateway."""
 
+import math
 from collections.abc import Collection
 
 from sqlalchemy import func, select
@@ -17,6 +18,16 @@ def set_limits(history: History, keep: int | None, max_size: int | None) -> None
     given = {"site": history.site, "keep": keep, "max_size": max_size}
     with history.store.begin() as db:
         upsert(db, schema.sites, [{k: v for k, v in given.items() if v is not None}])
+
+
+def set_budget(history: History, budget: float | None) -> None:
+    """In false incidents per node-week. None goes back to the bundle's."""
+    if budget is not None and not 0 < budget < math.inf:
+        raise InputError("a budget is a positive number of false incidents per node-week")
+    if history.format() < 2:
+        raise InputError("the store is of an earlier release: start this one's gateway on it first")
+    with history.store.begin() as db:
+        upsert(db, schema.budgets, [{"site": history.site, "budget": budget}])
 
 
 def forget(history: History, nodes: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     Index,
     Integer,
     LargeBinary,
@@ -18,7 +19,7 @@ from sqlalchemy import (
 
 from ...core.times import DAY, MINUTE
 
-FORMAT = 1
+FORMAT = 2
 ROLLUP_WIDTH = 10 * MINUTE
 
 metadata = MetaData()
@@ -126,3 +127,9 @@ acceptances = site_table("acceptances", key=("incident",))
 forgotten = site_table("forgotten", key=("node",))
 
 nodes = site_table("nodes", Column("heard", BigInteger), Column("status", Text), key=("node",))
+
+# The channels of a node that are not watched fully, as JSON. A node without any has no row.
+cover = site_table("cover", Column("channels", Text), key=("node",))
+
+# What a person has set in place of the bundle's budget, in false incidents per node-week.
+budgets = site_table("budgets", Column("budget", Double), key=())

@@ -11,19 +11,23 @@ from starlette.responses import Response
 from ...core.durations import parse_duration
 from ...core.errors import InputError
 from ...core.times import from_datetime, iso
-from ..display.overview import set_mute, survey, survey_node
+from ..display.overview import budget_of, set_mute, survey, survey_node
 from ..display.spreadsheets import write_incidents
-from ..store import feedback, schema
+from ..store import feedback, requests, schema
 from ..store.feedback import Change, verdict, verdicts
 from ..store.journal import wall_clock
 from .replies import json, query, site_of, sites_of
-from .span import Span
+from .time_range import TimeRange
 
 
 class Mute(Struct, forbid_unknown_fields=True):
     nodes: tuple[str, ...] = ()
     until: datetime | UnsetType | None = UNSET
     duration: str | UnsetType = field(default=UNSET, name="for")
+
+
+class Budget(Struct, forbid_unknown_fields=True):
+    budget: float | None
 
 
 class _Listing(Struct):
@@ -50,7 +54,7 @@ def site(request: Request) -> Response:
 def scores(request: Request) -> Response:
     history, wanted = site_of(request), query(request, _Series)
     node = survey_node(history, wall_clock(), wanted.node)[1].node
-    blocks = history.trend(node, *query(request, Span).of(history, node), wanted.points)
+    blocks = history.trend(node, *query(request, TimeRange).of(history, node), wanted.points)
     return json(
         [
             {name: block.rows[name].tolist() for name in block.rows.dtype.names or ()}
@@ -89,3 +93,12 @@ def mute(request: Request, body: Mute) -> Response:
         case _:
             raise InputError("give either `for` or `until`, which is null to end a mute")
     return json({"nodes": body.nodes, "until": set_mute(site_of(request), body.nodes, until, now)})
+
+
+def budget(request: Request) -> Response:
+    return json(Budget(budget_of(site_of(request))))
+
+
+def set_budget(request: Request, body: Budget) -> Response:
+    requests.set_budget(site_of(request), body.budget)
+    return budget(request)

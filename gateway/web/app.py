@@ -39,6 +39,8 @@ def make_app(store: Engine, hosts: Sequence[str], password: str | None) -> Starl
         Route("/api/incidents/{id}", api.incident),
         Route("/api/incidents/{id}", with_body(Change, api.judge), methods=["POST"]),
         Route("/api/mutes", with_body(api.Mute, api.mute), methods=["POST"]),
+        Route("/api/budget", api.budget),
+        Route("/api/budget", with_body(api.Budget, api.set_budget), methods=["POST"]),
         Route("/metrics", monitoring.metrics),
         Route(PUBLIC, monitoring.health),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),

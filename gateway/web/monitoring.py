@@ -1,5 +1,6 @@
 """For the machines that watch the gateway: `/healthz`, and `/metrics` for Prometheus."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -17,9 +18,11 @@ _SITE = {
     "gateway_up": "Whether the site's gateway has written to the store within a minute.",
     "broker_up": "Whether the site's gateway is at work and has its broker.",
     "open_incidents": "Incidents that are open.",
+    "open_major_incidents": "Major incidents that are open.",
+    "budget": "The false incidents per node-week at which the limits aim.",
 }
 _NODE = {
-    "node_open_incidents": "Open incidents that name the node.",
+    "node_open_incidents": "Open incidents that the node is in.",
     "node_last_contact_seconds": "When the node was last heard, as Unix time.",
     "node_backlog_reports": "Reports that wait on the node.",
     "node_dropped_reports": "Reports that the node has lost for good.",
@@ -50,12 +53,16 @@ class _Sites(Collector):
     def collect(self) -> Iterator[Metric]:
         of_site, of_node = _gauges(_SITE, "site"), _gauges(_NODE, "site", "node")
         (states,) = _gauges({"nodes": "Nodes in each state."}, "site", "state")
+        meaning = "Channels that are not watched fully. A node as a whole counts as one."
+        (cover,) = _gauges({"node_cover_gaps": meaning}, "site", "node", "extent", "reason")
         events = CounterMetricFamily(
             "oddmote_events", "What the gateway has counted.", labels=["site", "event"]
         )
         for view in self.views:
             up = view.gateway == "online"
-            _add(of_site, [view.site], up, up and not view.broker_lost, len(view.incidents))
+            major = sum(one.incident.severity == "major" for one in view.incidents)
+            figures = up, up and not view.broker_lost, len(view.incidents), major, view.budget or 0
+            _add(of_site, [view.site], *figures)
             for state, count in view.counts.items():
                 states.add_metric([view.site, state], count)
             for event, count in (_EVENTS | view.counters).items():
@@ -64,7 +71,9 @@ class _Sites(Collector):
                 heard = node.last_contact.timestamp() if node.last_contact else 0
                 values = len(node.incidents), heard, node.backlog, node.dropped, len(node.warnings)
                 _add(of_node, [view.site, node.node], *values)
-        yield from (*of_site, states, events, *of_node)
+                for gap, count in Counter((one.extent, one.reason) for one in node.cover).items():
+                    cover.add_metric([view.site, node.node, *gap], count)
+        yield from (*of_site, states, events, *of_node, cover)
 
 
 def _gauges(meanings: dict[str, str], *labels: str) -> list[GaugeMetricFamily]:

@@ -16,7 +16,7 @@ from ..store import History, schema
 from ..store.feedback import KINDS, MAX_NOTE, verdict, verdicts
 from ..store.journal import wall_clock
 from .replies import page, query, site_of, sites_of
-from .span import Span, latest
+from .time_range import TimeRange, latest
 
 ROWS = 50  # nodes or incidents on a page
 
@@ -68,7 +68,7 @@ def overview(request: Request) -> Response:
 
 def node(request: Request) -> Response:
     history, now, wanted = site_of(request), wall_clock(), query(request, _Node)
-    span, name = query(request, Span), wanted.name
+    span, name = query(request, TimeRange), wanted.name
     view, own = survey_node(history, now, name)
     start, stop = span.of(history, name)
     mentioned = schema.incidents.c.body.contains(to_json(name).decode(), autoescape=True)

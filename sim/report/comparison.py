@@ -23,7 +23,7 @@ def compare(trial: Trial, rival: Trial | None = None) -> list[Entry]:
     bundles = [trial, rival] if rival else [trial]
     ours = [
         Entry(
-            f"Bundle {one.untouched.bundle.id}" if rival else "oddmote",
+            one.untouched.name.capitalize() if rival else "oddmote",
             one.untouched.summary,
             one.faulty and one.faulty.summary,
             _agreed(trial, one.untouched.incidents),
@@ -58,13 +58,14 @@ def _agreed(trial: Trial, incidents: Sequence[Incident]) -> int:
 
 def _baselines(trial: Trial) -> Iterator[Entry]:
     untouched, faulty = trial.untouched, trial.faulty
-    manifest, ours = untouched.bundle.manifest, untouched.summary
-    allowed = allowance(ours.incidents, manifest.watch.budget, ours.node_weeks)
+    manifest, ours = untouched.manifest, untouched.summary
+    tick = manifest.tick if manifest else untouched.recording.period
+    allowed = allowance(ours.incidents, untouched.budget, ours.node_weeks)
     spoiled = [faulty.recording] if faulty else []
     for name, make in BASELINES.items():
         if not (detector := make(untouched.recording)):
             continue
-        quiet, *found = run_fairly(detector, untouched.recording, spoiled, allowed, manifest.tick)
+        quiet, *found = run_fairly(detector, untouched.recording, spoiled, allowed, tick)
         on_faults = None
         if faulty:
             catches = match_faults([catch.fault for catch in faulty.catches], found[0], quiet)

@@ -49,7 +49,7 @@ def _blame(run: Run) -> Counter[str]:
 def _picture(run: Run) -> Picture:
     blamed = _blame(run)
     states = {node: "alarm" if node in blamed else "ok" for node in run.recording.tracks}
-    return picture(states, run.bundle.manifest)
+    return picture(states, run.manifest)
 
 
 class _Plots:
@@ -58,7 +58,7 @@ class _Plots:
         self._blocks: dict[str, list[Scores]] = {}
         for block in run.results.scores:
             self._blocks.setdefault(block.node, []).append(block)
-        self._plotter = Plotter(self._source, run.bundle.manifest)
+        self._plotter = Plotter(self._source, run.manifest)
 
     def node(self, node: str) -> Plot:
         own = [one for one in self._run.incidents if node in one.nodes]

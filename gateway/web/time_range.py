@@ -11,7 +11,7 @@ from ..store import History, schema
 from ..store.journal import wall_clock
 
 
-class Span(Struct, frozen=True):
+class TimeRange(Struct, frozen=True):
     """It ends at `until` or the node's latest report, and begins at `since` or `last` before."""
 
     last: str = "1d"
