@@ -44,6 +44,14 @@ class ShiftWatch:
             np.zeros((BLOCK, count)),
         )
 
+    @property
+    def baseline(self) -> Floats:
+        return self.state.baseline
+
+    @property
+    def shift(self) -> Floats:
+        return self.state.shift
+
     def accept(self) -> None:
         """Take the shifts that are under way for the new normal."""
         state = self.state

@@ -15,6 +15,7 @@ from oddmote.core.messages import Evidence, Incident, NodeStatus
 from oddmote.core.times import HOUR, to_datetime
 from oddmote.gateway.results import Results
 from oddmote.gateway.store import History, Journal
+from oddmote.gateway.store.cover import CoverRecorder
 from oddmote.gateway.store.journal import wall_clock
 from oddmote.gateway.store.lease import NotHeld
 from oddmote.training.data.plant import START
@@ -26,11 +27,12 @@ ODD = '=<img src=x onerror=alert(1)></script>"/..\\&@everyone'
 on_sqlite = pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 
 
-def incident(name, *nodes, kind="offset", channel="temperature", closed=False, at=START):
+def incident(name, *nodes, kind="offset", channel="temperature", closed=False, at=START, **others):
     opened, scope = to_datetime(at), "event" if len(nodes) > 1 else "sensor"
     evidence = [Evidence(node, channel, opened, 25.0, 21.5, "°C", "steady") for node in nodes]
     end = to_datetime(at + 3 * HOUR) if closed else None
-    return Incident(name, opened, end, nodes, (channel,), scope, kind, 0.9, tuple(evidence))
+    ended = {"ending": "recovered"} if closed else {}
+    return Incident(name, opened, end, nodes, (channel,), scope, kind, 0.9, tuple(evidence), **(ended | others))
 
 
 def put(store, site, *incidents, nodes=(), scores=(), bundle=None, states=(), alive=True):
@@ -48,6 +50,12 @@ def put(store, site, *incidents, nodes=(), scores=(), bundle=None, states=(), al
         journal.save(Results(list(scores), list(states), {one.id: one for one in incidents}), None)
         journal.report_in(nodes, {"reports": 7}, alive=alive)
     return History(store, site)
+
+
+def cover(history, **nodes):
+    """Store these nodes' cover, as of now."""
+    with closing(Journal(history.store, history.site)) as journal:
+        CoverRecorder(journal, history).record(nodes, nodes, wall_clock())
 
 
 def ask(url, body=None, **headers):

@@ -122,7 +122,7 @@ class Scoring:
     def _feed(self, node: str, batch: Batch) -> None:
         self._changed, name = True, batch.reports.bundle
         if name and name != self.site.watch.signals.bundle:
-            text = f"it runs the bundle {name}, and the gateway does not, so its own scores are not used"
+            text = f"it runs the bundle {name}, and the gateway does not, so its scores go unused"
             self._roster.warn(node, "bundle", text, wall_clock())
         if late := self.site.receive(node, batch.reports, monotonic()):
             self._roster.counters["late"] += len(late)

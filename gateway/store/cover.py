@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
-from msgspec.structs import astuple
 
 from ...core.messages import from_json, to_json
 from ...core.times import to_datetime
@@ -42,15 +41,16 @@ class CoverRecorder:
         changes: dict[str, tuple[DatedCover, ...]] = {}
         for node in {*cover, *self._stored}:
             own, before = cover.get(node, ()), self._stored.get(node, ())
-            in_doubt = node in self._unconfirmed and all(one.extent != "none" for one in own)
-            if in_doubt or own == self._last.get(node):
+            if node in self._unconfirmed:
+                own = [*own, *_unrefuted(before, own)]
+            elif own == self._last.get(node):
                 continue
             since = {(one.channel, one.reason): one.since for one in before}
             dated = tuple(
-                DatedCover(*astuple(one), since.get((one.channel, one.reason), to_datetime(now)))
+                DatedCover(one.channel, one.extent, one.reason, since.get((one.channel, one.reason), to_datetime(now)))
                 for one in own
             )
-            if dated != before:
+            if set(dated) != set(before):
                 changes[node] = dated
         if changes:
             self._write(changes)
@@ -68,3 +68,9 @@ class CoverRecorder:
         with self._journal.transaction() as db:
             upsert(db, table, rows)
             db.execute(table.delete().where(table.c.site == site, table.c.node.in_(full)))
+
+
+def _unrefuted(before: Iterable[Cover], now: Iterable[Cover]) -> list[Cover]:
+    """What was known of a node before a restart, for the channels of which nothing is known now."""
+    channels = {one.channel for one in now}
+    return [] if "" in channels else [one for one in before if one.channel not in channels]

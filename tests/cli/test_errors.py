@@ -38,15 +38,21 @@ def error(command, status=2):
     [
         (lambda t: t.assign(node="x" + t["node"]), "such as 'xroom-1'. Did you mean 'room-1'?"),
         (lambda t: t.rename(columns=str.title), "no channel 'temperature'. Did you mean 'Temp"),
-        (lambda t: t[::10], "a reading every 10 min, but the bundle was trained on one every 60 s"),
         (lambda t: t.drop(columns="time"), "has no time column"),
     ],
-    ids=["nodes", "channels", "period", "time"],
+    ids=["nodes", "channels", "time"],
 )
 def test_data_that_does_not_fit_the_bundle(table, command, spoil, message, tmp_path):
     spoil(table).to_csv("data.csv", index=False)
     assert message in error(f"{command} data.csv --bundle model --out run")
     assert not (tmp_path / "run").exists()
+
+
+def test_data_at_another_period_is_replayed_with_a_warning(table):
+    table[::10].to_csv("data.csv", index=False)
+    result = CliRunner().invoke(main, "backtest data.csv --bundle model --out run")
+    assert result.exit_code == 0
+    assert "a reading every 10 min, but the bundle was trained on one every 60 s" in result.stderr
 
 
 @pytest.mark.parametrize("command", ["train", "sim"])

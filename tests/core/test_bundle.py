@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from oddmote.core import bundle as names
 from oddmote.core.bundle import Bundle, array_bytes
 from oddmote.core.errors import InputError
+from oddmote.core.manifest import FORMAT
 from oddmote.gateway.site import try_out
 from oddmote.node import Detector
 from traffic import mutated
@@ -38,7 +39,7 @@ def changed(bundle, files=(), node=(), **manifest):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"format": 2}, "has format 2.*upgrade oddmote"),
+        ({"format": FORMAT + 1}, f"has format {FORMAT + 1}.*upgrade oddmote"),
         ({"faults": ("spike",)}, "fault-gtn.onnx does not fit"),
         ({"frame": 2}, "encoder.onnx does not fit"),
         ({"node": {"code_size": 9}}, "does not fit"),
@@ -47,7 +48,8 @@ def changed(bundle, files=(), node=(), **manifest):
         ({"files": {names.AGNN: None}}, "lacks agnn.onnx"),
         ({"files": {names.AGNN: b"junk"}}, "cannot load the bundle's agnn.onnx"),
         ({"files": {names.SIGNALS: array_bytes(np.ones((2, 3)))}}, "signals.npy does not fit"),
-        ({"files": {names.BASELINES: array_bytes(np.ones(3))}}, "do not fit each other"),
+        ({"files": {names.WARM_START: b"junk"}}, "do not fit each other"),
+        ({"files": {names.RELATIONS: None}}, "lacks relations.msgpack"),
         ({"files": {names.SIGNALS: array_bytes(np.full((2, 15), np.nan))}}, "holds NaN"),
         ({"files": {names.SIGNALS: pickle.dumps(print)}}, "not a plain array"),
     ],

@@ -97,8 +97,8 @@ def test_a_restart_announces_nothing_again(rig, bundle, story):
 
 def misshapen(content):
     state = thaw(content, SiteState)
-    for past in state.scorers.values():
-        past.levels = past.levels[:2]
+    past = state.watch.signals.own_past
+    past.level = past.level[:, :2]
     return freeze(state)
 
 

@@ -169,11 +169,21 @@ def test_a_bundle_for_other_sensors_is_refused(start, bundle, declared, message)
     assert not runner.holds(bundle.id)
 
 
-def test_a_node_may_be_slower_than_its_bundle_but_not_faster(start, bundle):
-    source = {"type": "w1", "device": "x", "channels": {"temperature": {}}}
-    with pytest.raises(InputError, match="every 60 s, but the node makes one every 10 s"):
-        start(bundle, source=source)
-    assert start(bundle, source=source | {"period": "5min"}).running == bundle.id
+@pytest.mark.parametrize("period", ["10s", "5min"])
+def test_a_node_may_have_another_period_than_its_bundle(start, bundle, period):
+    source = {"type": "w1", "device": "x", "channels": {"temperature": {}}, "period": period}
+    assert start(bundle, source=source).running == bundle.id
+
+
+@pytest.mark.parametrize(("seconds", "scale"), [(10, 6), (60, 1), (300, 1)])
+def test_a_node_tells_its_period_and_is_stuck_no_sooner_in_time(bundle, track, seconds, scale):
+    agent = ScoringAgent(bundle, NODE)
+    limit = scale * agent.detector.spec.channels[0].stuck_after
+    values = np.resize(track.values, (2 * limit, 3))
+    values[:, 0] = values[0, 0] + 0.123
+    reports = agent.feed(seconds * SECOND * np.arange(len(values)), values)
+    assert reports.period == seconds * SECOND
+    assert reports.flags["row"][reports.flags["channel"] == 0][0] == limit
 
 
 def test_the_same_option_does_not_undo_a_deployment_and_old_bundles_go(start, bundle, tmp_path):

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -12,7 +13,7 @@ from click.testing import CliRunner
 from harness import oddmote, write_csv
 from oddmote.cli.main import main
 from oddmote.core.bundle import Bundle
-from oddmote.core.times import HOUR, SECOND
+from oddmote.core.times import DAY, HOUR, SECOND
 from traffic import troubled
 
 RESULTS = {"scores.csv", "incidents.jsonl", "summary.json", "report.html"}
@@ -100,3 +101,13 @@ def test_a_backtest_does_not_wait_for_imports_that_it_has_no_use_for():
     script = "import sys, oddmote.sim.commands; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split()
     assert not {"torch", "scipy", "sklearn", "uvicorn"} & set(modules)
+
+
+def test_a_backtest_with_no_bundle_catches_faults_after_its_first_day(plant, tmp_path):
+    room = plant[0].between(0, plant[0].start + 3 * DAY)
+    data = write_csv(replace(room, tracks={"room-1": room.tracks["room-1"]}), tmp_path / "data.csv")
+    oddmote("backtest", data, "--inject", "--budget", 0.5, "--out", tmp_path)
+    summary = json.loads((tmp_path / "injected" / "summary.json").read_text())
+    assert summary["bundle"] == ""
+    assert summary["faults_by_kind"]["spike"]["caught"] >= 1
+    assert "the budget is 0.5" in (tmp_path / "report.html").read_text(encoding="utf-8")

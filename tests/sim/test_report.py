@@ -24,9 +24,11 @@ def row(page, heading):
 
 
 def test_a_backtest_beside_a_deaf_bundle(plant, bundle, bundle_path, page, tmp_path):
-    watch = bundle.manifest.watch
-    watch = replace(watch, views=tuple(replace(view, caution=1e6) for view in watch.views))
-    deaf = Bundle(replace(bundle.manifest, watch=watch), bundle._files)
+    nodes = tuple(
+        replace(spec, channels=tuple(replace(one, matters=1e6) for one in spec.channels))
+        for spec in bundle.manifest.nodes
+    )
+    deaf = Bundle(replace(bundle.manifest, nodes=nodes), bundle._files)
     deaf.save(tmp_path / "deaf")
     data = write_csv(plant[1].between(0, plant[1].start + DAY), tmp_path / "data.csv")
     options = ["--bundle", bundle_path, "--compare", tmp_path / "deaf", "--inject"]
