@@ -211,7 +211,7 @@ class Attention(Struct, frozen=True):
     moments: tuple[tuple[datetime, datetime, float], ...]  # from, until
 
 
-Ending = Literal["recovered", "lapsed", "settled", "accepted", "forgotten"]
+Ending = Literal["recovered", "lapsed", "settled", "replaced", "accepted", "forgotten"]
 
 
 class Incident(Struct, frozen=True):

@@ -12,7 +12,7 @@ def site_lines(view: SiteView, now: int) -> Iterator[str]:
     facts = [
         f"gateway {view.gateway}",
         f"bundle {view.bundle}" if view.bundle else "no model yet",
-        view.budget and f"budget {view.budget:g}",
+        f"budget {view.budget:g}" if view.budget else None,
         view.broker_lost and f"no broker since {moment(view.broker_lost)}",
         view.state and f"state {view.state}",
         view.muted_until and f"muted until {moment(view.muted_until)}",

@@ -26,6 +26,7 @@ _ENDINGS: dict[Ending | None, str] = {
     "recovered": "Recovered after {}",
     "lapsed": "Lapsed after {}, as too slight to tell from a healthy sensor",
     "settled": "Settled at a new shared level after {}",
+    "replaced": "Replaced after {} by another incident",
     "accepted": "Accepted as normal after {}",
     "forgotten": "Forgotten after {}, as what it named is no longer watched",
     None: "Closed after {}",

@@ -10,10 +10,11 @@ from prometheus_client.parser import text_string_to_metric_families
 from oddmote.core.messages import NodeStatus
 from oddmote.core.reports import records
 from oddmote.core.times import HOUR, MINUTE, SECOND, to_datetime
+from oddmote.gateway.incidents.cover import Cover
 from oddmote.gateway.results import Scores, score_record
 from oddmote.gateway.store.feedback import verdicts
 from oddmote.gateway.store.journal import wall_clock
-from stored import ODD, START, ask, incident, on_sqlite, put
+from stored import ODD, START, ask, cover, incident, on_sqlite, put
 
 
 def states(url):
@@ -160,6 +161,22 @@ def test_names_and_notes_stay_text_in_csv_and_metrics(store, url):
     assert samples["oddmote_node_backlog_reports", ODD, ODD] == 12
     assert samples["oddmote_nodes", ODD, "alarm"] == samples["oddmote_gateway_up", ODD] == 1
     assert samples["oddmote_events_total", ODD, "reports"] == 7
+
+
+@on_sqlite
+def test_cover_and_the_budget_are_in_the_api_the_metrics_and_the_pages(store, url):
+    cover(put(store, "s", nodes=["n"]), n=[Cover(ODD, "none", "accepted as dead")])
+    assert ask(f"{url}api/budget", {"budget": 0.5}).json == {"budget": 0.5}
+    assert [ask(f"{url}api/budget", body).status for body in ({"budget": 0}, {})] == [400, 400]
+    site = ask(f"{url}api/site").json
+    (node,) = site["nodes"]
+    assert (site["budget"], node["state"], node["cover"][0]["channel"]) == (0.5, "unwatched", ODD)
+    gap = 'oddmote_node_cover_gaps{extent="none",node="n",reason="accepted as dead",site="s"} 1.0'
+    assert gap in ask(f"{url}metrics").text
+    for page in (ask(url).text, ask(f"{url}node?name=n").text):
+        assert "not watched (accepted as dead)" in page
+        assert ODD not in page
+    assert ask(f"{url}api/budget", {"budget": None}).json == {"budget": 0.25}
 
 
 def test_health_follows_the_gateway(store, url):
