@@ -27,7 +27,7 @@ _ENDINGS: dict[Ending | None, str] = {
     "recovered": "Recovered after {}",
     "lapsed": "Lapsed after {}, as too slight to tell from a healthy sensor",
     "settled": "Settled at a new shared level after {}",
-    "replaced": "Replaced after {} by another incident",
+    "replaced": "Replaced after {} by an incident for its dead channel",
     "accepted": "Accepted as normal after {}",
     "forgotten": "Forgotten after {}, as what it named is no longer watched",
     None: "Closed after {}",

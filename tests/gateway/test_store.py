@@ -182,5 +182,5 @@ def test_a_leap_of_the_gateways_clock_ages_nothing(store, monkeypatch):
 def test_a_newer_store_is_refused(store):
     with store.begin() as db:
         db.execute(schema.version.update().values(format=schema.FORMAT + 1))
-    with pytest.raises(OddmoteError, match=r"has format 2.*upgrade oddmote"):
+    with pytest.raises(OddmoteError, match=rf"has format {schema.FORMAT + 1}.*upgrade oddmote"):
         open_store(place_of(store), create=True)

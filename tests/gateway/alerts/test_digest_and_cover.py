@@ -62,7 +62,7 @@ def test_the_setting_alerts_on_all_and_leaves_no_digest(store, told):
         ("recovered", "Recovered after 3 h:"),
         ("lapsed", "Lapsed after 3 h"),
         ("settled", "Settled at a new shared level"),
-        ("replaced", "Replaced after 3 h by another incident"),
+        ("replaced", "Replaced after 3 h by an incident for its dead channel"),
         ("accepted", "Accepted as normal"),
         ("forgotten", "Forgotten after"),
         (None, "Closed after 3 h:"),
