@@ -111,6 +111,7 @@ def test_open_incidents_last_until_repair_and_detection_goes_on(path, place):
         (offset.id, "in the sun"),
         (offline.id, ""),
     ]
+    assert [one.incident.kind for one in repaired] == [offset.kind, "offline"]
     for one in repaired:
         assert one.incident.ending == "recovered"
         assert 8 <= (from_datetime(one.incident.closed) - day.start) / HOUR < 9

@@ -52,7 +52,8 @@ def name_faults(
         due = departure.readings in LOOKS and scene.tick.fresh[signal] and fault.incident
         if not due or signal >= trail.ring.shape[2] or ROWS[FlatRun].start in departure.symptoms:
             continue
-        seen_whole = scene.time - from_datetime(fault.evidence.since) < HISTORY * tick
+        window = min(HISTORY, trail.ticks) * tick  # a new trail lacks the start of an open fault
+        seen_whole = scene.time - from_datetime(fault.evidence.since) < window
         if seen_whole and next(ledger.members(fault.incident)) is fault:
             kind, confidence, attention = namer(trail.read(signal), scene.time, tick)
             if kind != UNKNOWN:
