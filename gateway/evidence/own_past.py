@@ -15,7 +15,7 @@ class OwnPast(Level):
         self.baselines, self.profile = baselines, profile
         self.residuals = np.zeros_like(baselines.level)
         self.departures, self.spread = baselines.recent, np.ones_like(baselines.level)
-        self._pace = np.empty(0)
+        self._pace = np.full(1, np.nan)  # unlike any profile's, even one with no signals
         self._set_spans()
 
     def measure(self, tick: Tick) -> Floats:
