@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.bundle import Bundle
+from ..core.errors import InputError
 from ..core.manifest import (
     BUDGET,
     FORMAT,
@@ -20,7 +21,7 @@ from ..core.manifest import (
     WatchSpec,
 )
 from ..core.messages import Incident, to_json
-from ..core.times import to_datetime
+from ..core.times import DAY, to_datetime
 from ..gateway.display.spreadsheets import write_scores
 from ..gateway.results import Results
 from ..training.data import Recording
@@ -87,12 +88,20 @@ def play_with_faults(
 ) -> Run:
     """Without `faults`, they are planned from the seed."""
     recording, bundle = untouched.recording, untouched.bundle
-    manifest = untouched.manifest or _outline(recording)
-    faults = faults or plan_faults(recording, manifest, np.random.default_rng(seed))
+    faults = faults or _plan(recording, bundle, np.random.default_rng(seed))
     channels = {(node, name) for node, own in recording.tracks.items() for name in own.channels}
     seen = [fault for fault in faults if (fault.node, fault.channel) in channels]
     spoiled = inject(recording, seen, np.random.default_rng([seed, 1]))
     return play(player, "injected", spoiled, bundle, faults, untouched, untouched.budget)
+
+
+def _plan(recording: Recording, bundle: Bundle | None, rng: np.random.Generator) -> list[Fault]:
+    """With no bundle the first day is left alone, since a site takes what it holds for normal."""
+    if bundle:
+        return plan_faults(recording, bundle.manifest, rng)
+    if recording.stop - recording.start <= DAY + recording.period:
+        raise InputError("with no bundle, faults are injected after the first day: give more data")
+    return plan_faults(recording.split(recording.start + DAY)[1], _outline(recording), rng)
 
 
 def _outline(recording: Recording) -> Manifest:

@@ -32,7 +32,9 @@ def incident(name, *nodes, kind="offset", channel="temperature", closed=False, a
     evidence = [Evidence(node, channel, opened, 25.0, 21.5, "°C", "steady") for node in nodes]
     end = to_datetime(at + 3 * HOUR) if closed else None
     ended = {"ending": "recovered"} if closed else {}
-    return Incident(name, opened, end, nodes, (channel,), scope, kind, 0.9, tuple(evidence), **(ended | others))
+    return Incident(
+        name, opened, end, nodes, (channel,), scope, kind, 0.9, tuple(evidence), **(ended | others)
+    )
 
 
 def put(store, site, *incidents, nodes=(), scores=(), bundle=None, states=(), alive=True):

@@ -124,7 +124,11 @@ def test_a_migration_keeps_every_row_and_a_backup(path, place):
     before, on_sqlite = content(place), isinstance(place, Path)
     with ThreadPoolExecutor(4) as pool:  # workers start together; a folder has one gateway
         store, *_ = pool.map(lambda _: open_store(place, create=True), range(1 if on_sqlite else 4))
-    backup = place / "backup-format-1" if on_sqlite else f"{place}?options=-csearch_path%3Dpublic_format_1"
+    backup = (
+        place / "backup-format-1"
+        if on_sqlite
+        else f"{place}?options=-csearch_path%3Dpublic_format_1"
+    )
     assert content(backup) == before
     after = content(place)
     assert {name for name in before if before[name] != after[name]} == {"version", "checkpoints"}

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
-
 from ...core.messages import from_json, to_json
 from ...core.times import to_datetime
 from ..incidents.cover import Cover
@@ -47,7 +46,12 @@ class CoverRecorder:
                 continue
             since = {(one.channel, one.reason): one.since for one in before}
             dated = tuple(
-                DatedCover(one.channel, one.extent, one.reason, since.get((one.channel, one.reason), to_datetime(now)))
+                DatedCover(
+                    one.channel,
+                    one.extent,
+                    one.reason,
+                    since.get((one.channel, one.reason), to_datetime(now)),
+                )
                 for one in own
             )
             if set(dated) != set(before):

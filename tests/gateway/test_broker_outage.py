@@ -29,6 +29,7 @@ def test_a_dead_broker_is_named_and_no_node_is_blamed(rig, mosquitto, story, web
         rig.run_until(lambda: time.monotonic() > end and ask(f"{url}healthz").status == 503)
         assert ask(f"{url}healthz").json == {"status": "the gateway cannot reach the broker"}
         assert rig.incidents() == {}
+        assert "The gateway cannot reach the broker, so no node is heard." in ask(url).text
         metrics = ask(f"{url}metrics").text
         assert 'oddmote_broker_up{site="home"} 0' in metrics
         subprocess.run(
@@ -38,7 +39,7 @@ def test_a_dead_broker_is_named_and_no_node_is_blamed(rig, mosquitto, story, web
             patch.setattr(overview, "running", lambda *_: True)
             view = overview.survey(rig.history, wall_clock() + HOUR)
         assert [(node.state, node.warnings[0]) for node in view.nodes] == [
-            ("ok", "the gateway cannot reach the broker")
+            ("learning", "the gateway cannot reach the broker")
         ]
         assert view.counters.keys() == {"reports"}
         for now in (0, 100):

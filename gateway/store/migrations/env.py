@@ -2,5 +2,6 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"])
-context.run_migrations()
+if hasattr(context, "config"):  # which it lacks when this file is merely imported
+    context.configure(connection=context.config.attributes["connection"])
+    context.run_migrations()

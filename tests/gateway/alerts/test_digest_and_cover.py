@@ -90,13 +90,18 @@ def test_a_lasting_loss_of_cover_is_told_once_and_so_is_its_end(store, told, web
 
 
 @on_sqlite
-def test_a_failure_is_logged_with_its_frames_and_without_the_url(store, webhook, monkeypatch, caplog):
+def test_a_failure_is_logged_with_its_frames_and_without_the_url(
+    store, webhook, monkeypatch, caplog
+):
     def broken(_self):
         raise ValueError(webhook.url)
 
     monkeypatch.setattr(service, "EVERY", 0.01)
     monkeypatch.setattr(notifier.Notifier, "poll", broken)
     history = put(store, "farm")
-    with caplog.at_level(logging.ERROR), service.alerting(history, [Destination(webhook.url)], None):
+    with (
+        caplog.at_level(logging.ERROR),
+        service.alerting(history, [Destination(webhook.url)], None),
+    ):
         wait_for(lambda: "in broken" in caplog.text, "the log")
     assert "s3cr3t" not in caplog.text

@@ -36,7 +36,9 @@ def test_status_says_what_is_wrong_and_obeys_no_escape_code(store, tmp_path):
 def test_actions_change_only_what_they_name(store, tmp_path):
     history = put(store, "s", incident("a", "n1"), nodes=["n1"])
     judge(history, "a", Change(false=True))
-    assert "(open, major, acknowledged, marked false)" in run(tmp_path, "incident", "a", "--acknowledge")
+    assert "(open, major, acknowledged, marked false)" in run(
+        tmp_path, "incident", "a", "--acknowledge"
+    )
     run(tmp_path, "incident", "a", "--real", "--kind", "drift", "--accept", "--note", "moved")
     assert "drifted" in run(tmp_path, "incident", "a")
     one = verdict(history, "a")
