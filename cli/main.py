@@ -15,6 +15,7 @@ from . import bridge, gateway, node, operating, ops, replays, store, training
 # The extra that brings each module which the base install lacks.
 EXTRAS = {
     "gateway": (
+        "alembic",
         "sqlalchemy",
         "starlette",
         "uvicorn",
@@ -74,7 +75,7 @@ class _Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         level = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
         with suppress(OSError):  # a full disk must not stop a daemon by way of its log
-            print(level + record.getMessage(), file=sys.stderr, flush=True)
+            print(level + self.format(record), file=sys.stderr, flush=True)
 
 
 @click.group(

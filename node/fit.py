@@ -8,10 +8,10 @@ from ..core.bundle import Bundle
 from ..core.errors import InputError
 from ..core.manifest import Channel
 from .detector import Detector
-from .settings import Settings
+from .settings import NodeSettings
 
 
-def check_fit(bundle: Bundle, settings: Settings, channels: Sequence[Channel]) -> None:
+def check_fit(bundle: Bundle, settings: NodeSettings, channels: Sequence[Channel]) -> None:
     """Raise an InputError unless it runs, and on these channels, if any are known yet."""
     try:
         detector = Detector(bundle, settings.name)

@@ -79,12 +79,15 @@ class SourceThreads:
         self._put(None)
 
     def _draw(self, source: Source) -> None:
-        period = source.every(self._period)
+        period, logged = source.every(self._period), False
         for _ in self._beats(min(period, RETRY)):
             try:
                 for sample in source.samples(self._beats(period)):
                     self.sampler.post(sample, monotonic())
             except Exception as error:  # drivers and users' functions raise what they like
+                if not logged and not isinstance(error, OSError | InputError):
+                    logged = True  # once, as it may recur at every reading
+                    log.exception("a source failed, and is tried again")
                 self.sampler.post(source.failure(error), monotonic())
 
     def _sample(self) -> None:
@@ -105,6 +108,3 @@ class SourceThreads:
             if (beat := (wall_clock() - lag) // period * period) != last:
                 yield (last := beat)
             self._closed.wait((period - (wall_clock() - lag) % period) / SECOND)
-
-
-Intake = SourceThreads  # as ops/doctor.py imports it

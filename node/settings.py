@@ -47,6 +47,3 @@ class NodeSettings:
         name, sources = check_name(name, "node"), parse_sources(source)
         own = bundle and Bundle.load(bundle, name)  # the rest of a site can be many megabytes
         return cls(name, bundle=own, sources=sources, on_alarm=command, **plain)
-
-
-Settings = NodeSettings  # as node/fit.py and ops/doctor.py import it

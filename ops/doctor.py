@@ -20,9 +20,9 @@ from ..core.times import DAY, SECOND, to_datetime
 from ..core.topics import Topics
 from ..node.clock import wall_clock
 from ..node.fit import check_fit
-from ..node.intake import Intake
+from ..node.intake import SourceThreads
 from ..node.model_cache import ModelCache
-from ..node.settings import Settings
+from ..node.settings import NodeSettings
 from ..node.sources.streams import run_briefly
 from .connection import Connection
 from .plausible import doubt
@@ -36,10 +36,10 @@ class Finding(NamedTuple):
     text: str
 
 
-def run_doctor(settings: Settings, seconds: float) -> None:
+def run_doctor(settings: NodeSettings, seconds: float) -> None:
     logging.getLogger("oddmote").setLevel(logging.ERROR)  # the findings say the same
     # Read often, so that a sensor which fails now and then gets another chance.
-    intake = Intake([replace(source, period="2s") for source in settings.sources], None)
+    intake = SourceThreads([replace(source, period="2s") for source in settings.sources], None)
     slowest = max(source.read_time() for source in settings.sources) / SECOND
     checks = (
         _sensors(intake, seconds + slowest),
@@ -57,7 +57,7 @@ def run_doctor(settings: Settings, seconds: float) -> None:
         raise OddmoteError(f"{failed} thing{'s' * (failed > 1)} to fix")
 
 
-def _sensors(intake: Intake, seconds: float) -> Iterator[Finding]:
+def _sensors(intake: SourceThreads, seconds: float) -> Iterator[Finding]:
     if intake.stdin:
         yield Finding("note", "sensors", "it reads standard input; add a [[source]] for a sensor")
         return
@@ -88,7 +88,7 @@ def _with_cure(error: str) -> str:
     return error
 
 
-def _broker(settings: Settings, seconds: float) -> Iterator[Finding]:
+def _broker(settings: NodeSettings, seconds: float) -> Iterator[Finding]:
     topics = Topics(settings.site)
     echo = topics.node(settings.name, "echo")
     try:
@@ -135,7 +135,7 @@ def _clock() -> Iterator[Finding]:
         yield Finding("note", "clock", f"{time}; check that a time server keeps it")
 
 
-def _disk(settings: Settings) -> Iterator[Finding]:
+def _disk(settings: NodeSettings) -> Iterator[Finding]:
     state = settings.state.resolve()
     folder = next(path for path in (state, *state.parents) if path.exists())
     free = shutil.disk_usage(folder).free >> 20
@@ -148,7 +148,7 @@ def _disk(settings: Settings) -> Iterator[Finding]:
         yield Finding("ok", "disk", f"{free:,} MB free in {folder}")
 
 
-def _model(settings: Settings, intake: Intake) -> Iterator[Finding]:
+def _model(settings: NodeSettings, intake: SourceThreads) -> Iterator[Finding]:
     try:
         bundle = ModelCache(settings.state, settings.name).current(settings.bundle)
         if bundle is None:

@@ -116,7 +116,7 @@ def agrees(move: float, implied: float, limit: float) -> bool:
 def same_node_and_tick(ledger: Ledger, new: Fault, time: int) -> str:
     for other in ledger.faults:
         same = other.opened == time and other.evidence.node == new.evidence.node
-        if same and other.incident and not is_event(ledger.cases[other.incident]):
-            if other.kind != OFFLINE:
-                return other.incident
+        case = ledger.cases.get(other.incident)
+        if same and case and not is_event(case) and other.kind != OFFLINE:
+            return other.incident
     return ""
