@@ -166,9 +166,8 @@ class Site:
 
     def cover(self, now: float) -> dict[str, list[Cover]]:
         """By node, its channels that are not watched fully."""
-        astray = (node for node in self.aligner.astray(now) if node not in self.state.forgotten)
-        behind = self.aligner.clock.behind
-        wrong = {n for n in astray if n not in behind or self.aligner.clock.is_wrong(n, now)}
+        clock, ahead = self.aligner.clock, self.aligner.ahead(now)
+        wrong = [node for node in self.state.nodes if node in ahead or clock.is_wrong(node, now)]
         return cover_of_site(self.watch.scene, self._ledger, self._latest, wrong)
 
     def _notice_silence(self, now: float) -> None:

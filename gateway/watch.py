@@ -108,20 +108,13 @@ class Watch:
 
     def staleness(self) -> dict[str, str]:
         """The nodes that have settled far from where their neighbours put them in training."""
-        if not (self._basis and self._basis.start):
+        neighbours, known = self.scene.neighbours, self.signals.modelled
+        if neighbours.relations is None:
             return {}
-        known, comparisons = self.signals.modelled, self.state.signals.neighbours
-        moves = np.zeros(len(self.signals))
-        moves[:known] = (
-            comparisons.level[-1, :known] - self._basis.start.signals.neighbours.level[-1]
-        )
-        moved, limit = (
-            self.scene.neighbours.unexplained(moves),
-            self.limits.minor[ROWS[Neighbours]][-1, :known],
-        )
-        far = np.abs(moved) / limit * self.scene.neighbours.related[:known]
+        moved = neighbours.strayed(np.arange(known))
+        far = np.abs(moved) / self.limits.minor[ROWS[Neighbours]][-1, :known]
         # One signal's move shows in its neighbours' too, though less.
-        rivals = far[self._basis.relations.neighbours].max(axis=1)
+        rivals = far[neighbours.relations.neighbours].max(axis=1)
         notes: dict[str, str] = {}
         for signal in np.flatnonzero(far[:known] >= np.maximum(rivals, 1)).tolist():
             node, name = key = self.signals.keys[signal]
@@ -138,7 +131,7 @@ class Watch:
         started = peaks.block > 0
         block = np.where(started, peaks.block, np.inf)
         if (ended := now // block > before // block).any():
-            self.limits.end_blocks(ended, healthy=not self._heeding)
+            self.limits.end_blocks(ended, not self._heeding, [ROWS[Neighbours].stop - 1])
             for signal in np.flatnonzero(profile.take_new_paces()).tolist():
                 peaks.forget(slice(ROWS[Neighbours].start), signal)
             self.fit_limits()
@@ -170,6 +163,8 @@ class Watch:
         state.codes = [key for key, coded in zip(signals.keys, signals.coded, strict=True) if coded]
 
         evidence = Evidence(memory, signals.kind_of_channel, basis and basis.relations, self._tick)
+        if basis and basis.start:
+            evidence.neighbours.trained = basis.start.signals.neighbours.level[-1]
         self.limits = Limits(memory.peaks, state.heights)
         leans_on = basis.layout.leans_on if basis else np.zeros((0, 0), np.bool_)
         self.scene = Scene(signals, memory, evidence, self.limits, leans_on)

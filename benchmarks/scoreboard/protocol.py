@@ -37,11 +37,13 @@ def faults_of(replay: Recording) -> list[tuple[str, int, int]]:
 
 
 def in_incident(replay: Recording, incidents) -> dict[str, np.ndarray]:
-    """For each reading, whether an incident that names its node is open."""
+    """For each reading, whether its node is in an open incident, which it may leave before others do."""
     marks = {node: np.zeros(len(track.times), bool) for node, track in replay.tracks.items()}
     for one in incidents:
-        span = from_datetime(one.opened), from_datetime(one.closed) if one.closed else LATEST
         for node in one.nodes:
+            ends = [e.until for e in one.evidence if e.node == node] if node in one.left else []
+            end = max(ends) if ends and all(ends) else one.closed
+            span = from_datetime(one.opened), from_datetime(end) if end else LATEST
             marks[node][slice(*replay.tracks[node].times.searchsorted(span))] = True
     return marks
 

@@ -19,6 +19,8 @@ RATIO = 16  # of a baseline's span to its view's recent span
 SLOWEST = 12 * HOUR  # the recent span that the fifth view aims at
 RISE = 2, 8  # the least and the most by which one view's span exceeds that of the one before
 SEASON = 60 * DAY
+# The share of its span that each baseline must have seen to count fully: for the last, two days.
+TRUSTED = np.array([*[0.25] * (VIEWS - 1), 2 * DAY / SEASON])[:, None]
 
 
 def spans(pace: Floats) -> tuple[Floats, Floats]:
@@ -43,9 +45,9 @@ class Baselines:
     def fresh(cls, signals: int) -> Self:
         return cls(*np.zeros((3, VIEWS, signals)))
 
-    def trust(self) -> Floats:
-        """A baseline that has seen less than a quarter of its span is noisy, and counts less."""
-        return np.sqrt(np.minimum(4 * self.weight, 1))
+    def trust(self, keep: Floats | float = 1) -> Floats:
+        """A baseline that has seen little of its span is noisy, and counts for less."""
+        return np.sqrt(np.minimum(self.weight * keep / TRUSTED, 1))
 
     def absorb(self, residuals: Floats, credit: Floats, keep: Floats) -> None:
         """Let the old values keep this share of their weight, and give the new ones this much."""

@@ -13,7 +13,7 @@ from .step import daily_rate
 UNLIKELY = 12.0  # nats. A run that is likelier than this comes daily at one reading a second
 RAREST = 0.005  # the least chance of a repeat, so that it takes four equal values to be unlikely
 AT_REST = 0.98  # the share of repeats from which a signal has been flat for days
-END = 0.2  # of its range. A long run so near an end of it marks a place of rest
+END = 0.05  # of its range. A long run so near an end of it marks a place of rest
 
 
 @dataclass
@@ -43,7 +43,7 @@ class FlatRun(Scored):
     def measure(self, tick: Tick) -> Floats:
         runs = self._runs
         moved = tick.steps != 0
-        rested = moved & ((runs.surprise > UNLIKELY / 2) | (runs.repeats > AT_REST))
+        rested = moved & ((runs.surprise > UNLIKELY) | (runs.repeats > AT_REST))
         if np.count_nonzero(rested):
             self._note_rests(tick.values - tick.steps, rested)
         self._repeated = tick.fresh & ~moved

@@ -25,6 +25,7 @@ MAJOR = 10  # a major symptom would also have been one with a budget this many t
 MAJOR_FLOOR = 1.5  # about what that adds to a fitted limit, and so to one that rests on a floor
 CLEAR = 1.25  # times a peak that is known to be harmless, for its limit
 DOUBT = 0.25  # by which a limit is wider, at least, while its horizon has not been seen whole
+RISE = 2  # deviations over the mean, for which a slowest row's peak can count, if it is a record
 PRIOR_BLOCKS = 6  # that the site's usual scatter counts for, beside a signal's own peaks
 
 # The heights of peaks over their means, in deviations, are counted in these bins.
@@ -100,8 +101,14 @@ class Limits:
         np.fmax(self.peaks.current, scores, out=self.peaks.current, where=sound)
         self.peaks.sound_for += elapsed * sound
 
-    def end_blocks(self, ended: Bools, healthy: bool) -> None:
-        """Unless the data is known to be `healthy`, a peak past a major limit is taken for a fault."""
+    def allow(self, row: int, signal: int, score: float) -> None:
+        """Take this score for one that the signal reaches while healthy."""
+        for table in (self.peaks.extremes, self.peaks.limits):
+            table[:, row, signal] = table[:, row, signal].clip(min=CLEAR * score)
+
+    def end_blocks(self, ended: Bools, healthy: bool, slowest: list[int]) -> None:
+        """Unless the data is known to be `healthy`, a peak past a major limit is taken for a fault,
+        and the `slowest` rows rise only slowly, or a drift would carry its limit before it."""
         peaks = self.peaks
         latest, block = peaks.current[:, ended], peaks.block[ended]
         # The peak of a small part of a block is too low to stand for it.
@@ -111,6 +118,14 @@ class Limits:
             (latest > self.major[:, ended]).any(axis=0) & (not healthy), np.nan, latest
         )
         self._count_heights(sound, ended)
+        if not healthy:
+            most = np.fmax(self.usual + RISE * peaks.deviation, peaks.extremes[-1])[slowest][
+                :, ended
+            ]
+            for table in (latest, sound):
+                table[slowest] = np.minimum(
+                    table[slowest], np.where(peaks.ready[slowest][:, ended], most, np.inf)
+                )
         extremes = peaks.extremes[..., ended] * np.exp(-block / SEASONS)
         extremes[0] = np.fmax(extremes[0], sound)
         peaks.extremes[..., ended] = np.sort(extremes, axis=0)

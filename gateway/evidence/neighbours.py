@@ -16,19 +16,22 @@ from .interface import Tick
 from .profile import Profile
 from .relations import Relations
 
-STALE = 4  # of its own periods, for which a signal's last value stands in
+STALE = 4  # of its own periods, for which a signal's last residual stands in
+FRESH = 1.5  # of its periods in training, for which its last value informs others
 SETTLED = 0.2  # the weight of its fastest baseline from which a signal informs others: 4 ticks
 
 
 @dataclass
 class Comparisons(Baselines):
+    residual: Floats  # at its last value
     silence: Floats  # (signals,): since each was last in an aligned tick
     age: Floats  # (signals,): since the comparisons began
 
     @classmethod
     def fresh(cls, signals: int) -> Self:
-        level, weight, recent = np.zeros((3, VIEWS, signals))
-        return cls(level, weight, recent, np.full(signals, np.inf), np.zeros(signals))
+        return cls(
+            *np.zeros((4, VIEWS, signals)), silence=np.full(signals, np.inf), age=np.zeros(signals)
+        )
 
 
 class Neighbours(Level):
@@ -45,6 +48,7 @@ class Neighbours(Level):
         self.recent_spans, self.baseline_spans = spans(np.full(count, float(tick)))
         self.residuals, self.departures = np.zeros((2, VIEWS, count))
         self.spread, self._blind = np.ones((VIEWS, count)), np.full((VIEWS, count), np.nan)
+        self.trained: Floats | None = None  # the longest baselines as training left them
         self.comparing = False  # whether the last tick could be compared at all
         self.present = np.zeros(count, np.bool_)  # which signals had a recent value then
         self.relate(relations)
@@ -58,6 +62,7 @@ class Neighbours(Level):
         own = np.arange(count)[:, None]
         self._neighbours = np.vstack([relations.neighbours, own[known:].repeat(most, axis=1)])
         self.related = (self._neighbours != own).any(axis=1)
+        self._fresh_for = FRESH * np.pad(relations.period, (0, count - known))
         self._usable, self._weights = self.related | True, np.zeros((VIEWS, count, most))
         everyone = np.ones((known, most), np.bool_)
         self._weights[:, :known], self._usual = relations.solve(np.arange(known), everyone)
@@ -70,6 +75,10 @@ class Neighbours(Level):
             state = self._state
             state.silence = np.where(tick.fresh, 0, state.silence + tick.passed)
             self.present = state.silence <= STALE * self.profile.period
+            self._fresh, self._informs = (
+                tick.fresh,
+                self.present & (state.silence <= self._fresh_for),
+            )
             self._moves = (tick.values - state.level) * self.present
             decay = -1 / np.array([self.recent_spans[:, :1], self.baseline_spans[:, :1]])
             self._keep = np.exp(tick.passed * decay)
@@ -84,14 +93,15 @@ class Neighbours(Level):
         if not self.comparing:
             return self._blind
         state = self._state
-        self._solve_for(self.present & ~unsound & (state.weight[0] >= SETTLED))
+        self._solve_for(self._informs & ~unsound & (state.weight[0] >= SETTLED))
         self._expected = self._predict(self._moves)
-        self.residuals = (self._moves - self._expected) * self.present
+        latest = np.where(self._fresh, self._moves - self._expected, state.residual)
+        self.residuals = latest * self.present
         state.recent = self._before + self._credit[0] * (
             self._expected + self._trust * self.residuals
         )
         self.departures = state.recent - self._predict(state.recent)
-        return np.where(self.related, np.abs(self.departures) / self.spread, np.nan)
+        return np.where(self.related, np.abs(self.departures) * self._trust / self.spread, np.nan)
 
     def learn(self, tick: Tick, sound: Bools) -> None:
         if self.comparing:
@@ -100,7 +110,9 @@ class Neighbours(Level):
             # While the baselines are young they are plain means, and follow all the faster.
             state.level += self._expected * np.maximum(credit, tick.passed / state.age.max())
             learning = sound & self.present & self.related
+            before = state.level.copy()
             state.absorb(self.residuals, credit * learning, 1 - credit * sound)
+            state.residual = self.residuals - (state.level - before)
 
     def expected(self) -> Floats:
         """Each signal's expected value in the last tick, by its longest baseline."""
@@ -110,10 +122,13 @@ class Neighbours(Level):
         """The move that these moves of all its neighbours imply, in the longest view."""
         return float(self._whole[signal] @ moves[self._neighbours[signal]])
 
-    def unexplained(self, moves: Floats) -> Floats:
-        """The same for all of the bundle's signals, taken from their own moves."""
-        known = len(self._whole)
-        return moves[:known] - np.vecdot(self._whole, moves[self._neighbours[:known]])
+    def strayed(self, signals: Ints) -> Floats:
+        """How far their longest baselines have moved against their neighbours' since training."""
+        if self.trained is None:
+            return np.zeros(len(signals))
+        own, level = self._neighbours[signals], self._state.level[-1]
+        around = np.vecdot(self._weights[-1, signals], level[own] - self.trained[own])
+        return (level[signals] - self.trained[signals] - around) * self.related[signals]
 
     def lost_to_faults(self, signal: int) -> bool:
         """Whether more of its neighbours are left out for their faults than for their silence."""

@@ -45,10 +45,12 @@ class NodeScore(Scored):
     def rejoin(self, signal: int, views: int) -> None:
         self._state.means[:-1, signal] = self._state.means[-1, signal]
 
-    def _rise(self, scores: Floats) -> Floats:
+    def _rise(self, scores: Floats, fresh: Bools) -> Floats:
         state, self._known = self._state, ~np.isnan(scores)
         self._scores = np.where(self._known, scores, 0)
         np.copyto(state.means, self._scores, where=state.count == 0)
+        # While a known fault explains the node's score, what it has left in the means is void.
+        np.copyto(state.means[:-1], state.means[-1], where=fresh & ~self._known)
         follow(state.means[:-1], self._scores, self._known / READINGS[:-1])
         return np.where(self._known, np.maximum(state.means[:-1] - state.means[-1], 0), np.nan)
 
@@ -58,11 +60,11 @@ class Sphere(NodeScore):
 
     def measure(self, tick: Tick) -> Floats:
         # The sphere's score grows with the square of a distance, and its root like other scores.
-        return self._rise(np.sqrt(np.maximum(tick.sphere, 0)))
+        return self._rise(np.sqrt(np.maximum(tick.sphere, 0)), tick.fresh)
 
 
 class Network(NodeScore):
     name = "A-GNN"
 
     def measure(self, tick: Tick) -> Floats:
-        return self._rise(tick.network)
+        return self._rise(tick.network, tick.fresh)

@@ -26,9 +26,8 @@ class OwnPast(Level):
         self._keep = np.exp(tick.elapsed * self._decay)  # (2, views, signals)
         self._credit = -np.expm1(stands_for * self._decay)
         self.residuals = tick.values - state.level
-        trust = np.sqrt(np.minimum(4 * state.weight * self._keep[1], 1))
         state.recent *= self._keep[0]
-        state.recent += self._credit[0] * trust * self.residuals
+        state.recent += self._credit[0] * state.trust(self._keep[1]) * self.residuals
         return np.abs(state.recent)
 
     def learn(self, tick: Tick, sound: Bools) -> None:

@@ -13,7 +13,7 @@ PERIOD_STEP = 1.03  # by which each gap moves the period: a tenfold change takes
 NEW_PACE = 4  # the factor by which a period must change before a signal's time scales follow
 SEASONS = 1000 * DAY  # over which extremes fade, so that most of one is left a year later
 IDLE, BETWEEN = 0.15, 0.5  # the tops of the lowest and the middle band, as shares of the range
-TWO_MODES = 2  # times as long in each outer band as in the middle one, for a machine that stops
+TWO_MODES = 3  # times as long in each outer band as in the middle one, for a machine that stops
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Profile:
     digit: Floats  # the smallest step that it has taken while sound; infinite before any
     low: Floats
     high: Floats
-    bands: Floats  # (3, signals): its recent share of time in the lowest, middle and upper band
+    bands: Floats  # (3, signals): its share of the last month in the lowest, middle and upper band
 
     @classmethod
     def fresh(cls, signals: int) -> Self:
@@ -66,7 +66,7 @@ class Profile:
         span = above + below
         lowest, upper = above <= IDLE * span, above > BETWEEN * span
         inside = np.array([lowest, ~(lowest | upper), upper])
-        self.bands += (inside - self.bands) * (np.minimum(spent, DAY) / WEEK)
+        self.bands += (inside - self.bands) * (np.minimum(spent, DAY) / (4 * WEEK))
 
     def take_new_paces(self) -> Bools:
         """Set the time scales anew for the signals whose period has changed, and say which."""

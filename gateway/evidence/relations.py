@@ -18,6 +18,7 @@ class Relations:
     others lists itself in the spare places."""
 
     scale: Floats  # (signals,): those deviations
+    period: Floats  # (signals,): the usual time between each one's values
     neighbours: Ints  # (signals, most)
     covariance: Singles  # (views, signals, 1 + most, 1 + most): the signal comes first
     penalty: Floats  # (views, signals): of the ridge regression, as a share of each variance

@@ -34,6 +34,7 @@ class Roughness(Scored):
     def measure(self, tick: Tick) -> Floats:
         state = self._reversals
         back = np.minimum(np.abs(tick.steps), np.abs(state.step)) * (tick.steps * state.step < 0)
+        back /= np.maximum(tick.elapsed / self.profile.pace, 1)
         follow(state.mean, np.minimum(back, LARGEST * self._steps.yardstick), tick.fresh / READINGS)
         np.copyto(state.step, tick.steps, where=tick.fresh)
         return state.mean

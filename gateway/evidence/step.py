@@ -11,7 +11,7 @@ import numpy as np
 from ...core.arrays import Bools, Floats, Ints
 from ...core.times import DAY
 from .interface import FEWEST_DIGITS, Scored, Tick, follow
-from .profile import Profile
+from .profile import SEASONS, Profile
 
 LARGEST = 8  # times the usual step that one step can count for in the usual step
 COMMON = 2  # usual steps, which some node or other takes at any time
@@ -21,11 +21,12 @@ FEWEST_READINGS = 48  # that the usual step remembers, for a signal that has few
 @dataclass
 class UsualSteps:
     size: Floats
+    digit: Floats  # the signal's resolution, which shrinks here no faster than the limits learn
     last: Floats  # the score of its last step
 
     @classmethod
     def fresh(cls, signals: int) -> Self:
-        return cls(*np.zeros((2, signals)))
+        return cls(*np.zeros((3, signals)))
 
 
 def daily_rate(profile: Profile, tick: Tick) -> Floats:
@@ -35,22 +36,27 @@ def daily_rate(profile: Profile, tick: Tick) -> Floats:
 
 
 class Step(Scored):
-    name, fault, shares, heaviness, seasonal = "step", "offset", (0.3,), 0.2, True
+    name, fault, shares, heaviness, seasonal = "step", "offset", (0.4,), 0.15, True
 
     def __init__(self, usual: UsualSteps, profile: Profile, alike: Ints) -> None:
         """`alike` numbers the signals by their channel's name."""
         self._usual, self.profile, self._alike = usual, profile, alike
         self._sizes = self.yardstick = usual.size
+        # By this, the last step counts for less as a symptom. The limits learn from it whole.
+        self.discount: Floats | float = 1.0
 
     def measure(self, tick: Tick) -> Floats:
         # After a gap, a signal has had time to move as far as in that many steps.
-        self._sizes = np.abs(tick.steps) / np.maximum(tick.elapsed / self.profile.period, 1)
-        self.yardstick = self._usual.size + self.profile.resolution()
+        self._sizes = np.abs(tick.steps) / np.maximum(tick.elapsed / self.profile.pace, 1)
+        digit, resolution = self._usual.digit, self.profile.resolution()
+        young = self.profile.lifetime * self.profile.pace < DAY / 4
+        digit[:] = np.maximum(resolution, digit * np.where(young, 0, 1 - tick.elapsed / SEASONS))
+        self.yardstick = self._usual.size + digit
         state, scores = self._usual, self._sizes / self.yardstick
         recent, state.last = np.maximum(scores, state.last) * tick.sound, scores
-        if np.count_nonzero(recent > COMMON + 1) < 2:
-            return scores
-        return scores / np.maximum(self._company(recent) - COMMON, 1)
+        busy = np.count_nonzero(recent > COMMON + 1) > 1
+        self.discount = np.maximum(self._company(recent) - COMMON, 1) if busy else 1.0
+        return scores
 
     def _company(self, scores: Floats) -> Floats:
         """For each signal, the highest score of the others of its name."""

@@ -5,6 +5,7 @@ from statistics import median
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...core.messages import Evidence
 from ...core.times import EARLIEST, to_datetime
@@ -17,7 +18,8 @@ from .scene import Scene
 from .state import Departure, Fault
 
 SUDDEN = 0.8  # the share of a departure that must have come in one step
-GRADUAL = 16  # readings over which a departure must have built up, to be a drift
+LONGEST = 0.75  # of a departure that the longest view must show too, to have a say in its recovery
+GRADUAL = 4  # readings over which a departure must have built up, to be a drift
 
 
 def diagnose(
@@ -46,9 +48,8 @@ def diagnose(
     node, name = scene.signals.keys[signal]
     idle = scene.profile.is_idle(signal, value - (residual if compared else step))
     spread = float(level.spread[view, signal])
-    departure = Departure(
-        name, compared, view, own, abs(own), bool(sudden), None, idle, spread, earlier
-    )
+    departure = Departure(name, compared, view, own, abs(own), bool(sudden), idle, spread, earlier)
+    departure.in_longest = bool(level.residuals[-1, signal] * residual > LONGEST * residual**2)
     if below and earlier is None and kind is Step:  # the move before is no part of this fault
         departure.size, departure.peak, departure.sudden, departure.spread = (
             step,
@@ -67,6 +68,13 @@ def diagnose(
         )
     gradual = of_level and scene.time - began > GRADUAL * pace
     return Fault(evidence, "drift" if gradual else kind.fault, scene.time, departure, major=False)
+
+
+def as_it_is_now(evidence: Evidence, scene: Scene, signal: int, residual: float) -> Evidence:
+    """For a fault that is told later than it was found."""
+    value = float(scene.tick.values[signal])
+    actual, expected = rounded(value, value - residual)
+    return replace(evidence, actual=actual, expected=expected) if evidence.channel else evidence
 
 
 def worst_channel(
@@ -94,14 +102,14 @@ def rounded(actual: float, expected: float) -> tuple[float | None, float | None]
 
 
 def _company(scene: Scene, signal: int, view: int) -> Literal["steady", "moved too"] | None:
-    """What the signals that should move with this one did, if any has a recent value."""
+    """What the signals that should move with this one did on other nodes, if any has a recent value."""
     relations, moves = scene.neighbours.relations, scene.evidence.own_past.residuals[view]
     if relations is None or not scene.can_compare(signal) or not moves[signal]:
         return None
     shares = [
         likeness * moves[other] / relations.scale[other] / (moves[signal] / relations.scale[signal])
         for other in relations.neighbours[signal].tolist()
-        if other != signal
+        if scene.signals.owner[other] != scene.signals.owner[signal]
         and scene.neighbours.present[other]
         and (likeness := scene.likeness(signal, other))
     ]

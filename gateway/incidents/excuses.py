@@ -1,5 +1,7 @@
 """Why a departure may be followed without anyone being told."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from ...core.arrays import Bools
@@ -9,10 +11,10 @@ from ..evidence.kinds import ROWS
 from ..evidence.neighbours import STALE
 from ..evidence.own_past import OwnPast
 from .blame import BY_ITSELF
-from .grouping import steps_with
+from .grouping import COMPANY, Member, steps_with
 from .recovery import YOUNG
 from .scene import Scene
-from .state import HOLD, Departure
+from .state import HOLD, SETTLING, Departure
 
 EXPLAINED = 1 / 3  # of a residual, at most, is left when a node's own channels vouch for it
 SCATTERS = 4  # of their own relation's usual residual, within which it still holds
@@ -21,30 +23,39 @@ SCATTERS = 4  # of their own relation's usual residual, within which it still ho
 def is_excused(scene: Scene, signal: int, departure: Departure, held: Bools, told: Bools) -> bool:
     return (
         _too_small(scene, signal, departure)
-        or bool(departure.weather)
+        or departure.weather
         or _vouched_for(scene, signal, departure, held, told)
     )
 
 
-def note_weather(scene: Scene, signal: int, departure: Departure) -> None:
+def note_weather(scene: Scene, signal: int, departure: Departure, others: Iterable[Member]) -> None:
     """Rain wets every plot, each in its own way and at its own time. A move that most signals of a
-    name soon share is the weather's, for as long as it stays within what this signal has known."""
+    name soon share is the weather's while it stays within what this signal has known. If it has
+    taken two of them beyond that it is an event, and is only weather again after half a day."""
+    if not departure.shared and departure.readings <= YOUNG:
+        departure.shared = _is_shared(scene, signal, departure)
+    profile = scene.profile
+    known = bool(profile.low[signal] <= scene.tick.values[signal] <= profile.high[signal])
+    departure.unheard_of |= departure.shared and not known
+    departure.weather = departure.shared and known and not departure.symptoms
+    if departure.weather and departure.age < SETTLING / 2:
+        alike = (its for _, _, its in others if its.signal == departure.signal)
+        departure.weather = not departure.unheard_of and sum(its.unheard_of for its in alike) < 2
+
+
+def _is_shared(scene: Scene, signal: int, departure: Departure) -> bool:
     profile, names = scene.profile, scene.signals.kind_of_channel
-    known = profile.low[signal] <= scene.tick.values[signal] <= profile.high[signal]
-    if not known or departure.symptoms or scene.signals.coded[signal]:
-        departure.weather = False
-    elif departure.weather is None and departure.readings <= YOUNG:
-        alike = (names == names[signal]) & (scene.time - profile.time <= STALE * profile.period)
-        alike[signal] = False
-        views = slice(view := min(departure.view, VIEWS - 2), view + 2)
-        moves = scene.evidence.own_past.departures[views]
-        unusual = np.sign(moves) * (np.abs(moves) > scene.limits.usual[ROWS[OwnPast]][views])
-        shared = np.count_nonzero((unusual[:, alike] * unusual[:, [signal]] > 0).any(axis=0))
-        if departure.sudden and not departure.readings:
-            others: list[int] = np.flatnonzero(alike).tolist()
-            shared = min(shared, sum(steps_with(scene, signal, other) for other in others))
-        if shared > 1 and 2 * shared >= np.count_nonzero(alike):
-            departure.weather = True
+    alike = (names == names[signal]) & (scene.time - profile.time <= STALE * profile.period)
+    alike[signal] = False
+    views = slice(view := min(departure.view, VIEWS - 2), view + 2)
+    moves = scene.evidence.own_past.departures[views]
+    usual = np.maximum(scene.limits.usual[ROWS[OwnPast]][views], COMPANY * abs(moves[:, [signal]]))
+    unusual = np.sign(moves) * (np.abs(moves) > usual)
+    shared = np.count_nonzero((unusual[:, alike] * unusual[:, [signal]] > 0).any(axis=0))
+    if departure.sudden and not departure.readings:
+        others: list[int] = np.flatnonzero(alike).tolist()
+        shared = min(shared, sum(steps_with(scene, signal, other) for other in others))
+    return bool(2 * shared > max(2, np.count_nonzero(alike)) and not scene.signals.coded[signal])
 
 
 def _too_small(scene: Scene, signal: int, departure: Departure) -> bool:
@@ -67,6 +78,6 @@ def _vouched_for(scene: Scene, signal: int, departure: Departure, held: Bools, t
         first = (siblings & held).any() or max(abs(left), usual) < EXPLAINED * residual
         departure.vouched = departure.readings if first else None
         return bool(first)
-    if abs(left) < max(EXPLAINED * residual, SCATTERS * usual):
+    if abs(left) < max(EXPLAINED * residual, SCATTERS * usual * (siblings & held).any()):
         departure.vouched = departure.readings
     return departure.readings - departure.vouched < HOLD

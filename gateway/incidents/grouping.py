@@ -19,7 +19,7 @@ from .state import HOLD, SETTLING, Departure, Fault, State
 GATHER = 10  # readings within which two beginnings count as one
 SPREADING = 4  # spans of a view, for which the slow start of an event is still being noticed
 COMPANY = 1 / 3  # of a step, that another signal must take with it for the two to move together
-AGREEMENT = 1 / 3  # of a signal's move, by which it may differ from what the others' moves imply
+AGREEMENT = 1 / 3  # of the shared move, by which a signal's own may differ from it
 
 Member = tuple[int, Fault, Departure]  # with its signal's column
 
@@ -48,7 +48,7 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
             continue
         grown = ledger.cases[other.incident].grown
         together = (
-            scene.time - grown <= max(GATHER * pace, SPREADING * span)
+            fault.opened - grown <= max(GATHER * pace, SPREADING * span)
             and since <= grown + GATHER * pace
         )
         if together and fault.kind == other.kind == "stuck" and scene.likeness(signal, column):
@@ -89,28 +89,11 @@ def stragglers(case: Case, members: list[Member], time: int, tick: int) -> list[
     return [one for one in members if overdue and one[1].state is State.OPEN]
 
 
-def implied_moves(scene: Scene, moves: Floats, members: list[Member]) -> list[float]:
-    """How far each of these signals should have moved, if the site's others really have moved so
-    far. Without a model, that is as far as most signals of its name."""
+def shared_move(scene: Scene, moves: Floats, signal: int) -> float:
+    """How far most of the signals of its name have moved, among those that still report."""
     names, present = scene.signals.kind_of_channel, scene.time - scene.profile.time < SETTLING
-    return [
-        scene.neighbours.implied(signal, moves)
-        if departure.compared
-        else float(np.median(moves[present & (names == names[signal])]))
-        for signal, _, departure in members
-    ]
-
-
-def is_most_of_the_site(scene: Scene, members: list[Member]) -> bool:
-    """Whether these are more than half of the signals that have their names, and still report."""
-    names, present = scene.signals.kind_of_channel, scene.time - scene.profile.time < SETTLING
-    alike = np.isin(names, names[[signal for signal, _, _ in members]]) & present
-    return 2 * len(members) > max(2, np.count_nonzero(alike))
-
-
-def agrees(move: float, implied: float, limit: float) -> bool:
-    gap = abs(move - implied)
-    return gap <= AGREEMENT * abs(move) or (gap < limit and abs(implied) > abs(move) / 2)
+    present[signal] = True
+    return float(np.median(moves[present & (names == names[signal])]))
 
 
 def same_node_and_tick(ledger: Ledger, new: Fault, time: int) -> str:

@@ -6,6 +6,7 @@ An incident is only a view of its faults. It opens with the first and closes whe
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
+from statistics import mode
 from typing import Any
 
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ class Case:
     incident: Incident
     grown: int  # when a fault last joined it
     last_left: int = EARLIEST  # when the trouble of the last fault to leave it ended
-    ending: Ending = "recovered"
+    endings: list[Ending] = field(default_factory=list[Ending])  # of the faults that have left
     thinned: int | None = None  # since when it has been an event that most nodes have left
 
 
@@ -118,7 +119,7 @@ class Ledger:
         case, fault.incident = self.cases[fault.incident], ""
         incident, own = case.incident, (fault.evidence.node, fault.evidence.channel)
         case.last_left = max(case.last_left, time)
-        case.ending = case.ending if fault.ending == "recovered" else fault.ending
+        case.endings.append(fault.ending)
         staying = {one.evidence.node for one in self.members(incident.id)}
         until = max(to_datetime(time), incident.opened)
         evidence = tuple(
@@ -128,7 +129,7 @@ class Ledger:
         left = tuple(node for node in incident.nodes if node not in staying)
         self.amend(incident.id, evidence=evidence, left=left)
         if not staying:
-            self._close(incident, case.last_left, case.ending)
+            self._close(incident, case.last_left, mode(case.endings))
 
     def _close(self, incident: Incident, time: int, ending: Ending) -> None:
         self.amend(incident.id, closed=max(to_datetime(time), incident.opened), ending=ending)

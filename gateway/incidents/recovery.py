@@ -24,10 +24,12 @@ class Standing:
     residual: float
     departure: float  # the recent mean of that
     usual: float  # the usual daily peak of its departure, in the view that judges it
+    slight: float  # what it has reached on several days while healthy
     reach: float  # what it has also reached while healthy, over as long as the fault has lasted
     limit: float  # from which a sound signal would have a symptom
     noise: float  # the usual peak of single readings' residuals
     spread: float
+    strayed: float  # the part of `departure` that the relation as it was trained does not see
 
 
 def view_for(departure: Departure, signal: int, scene: Scene) -> int:
@@ -38,20 +40,43 @@ def view_for(departure: Departure, signal: int, scene: Scene) -> int:
 
 def standing(departure: Departure, signal: int, scene: Scene) -> Standing:
     level, limits = scene.level(departure.compared), scene.limits
-    view = view_for(departure, signal, scene)
+    view = aged = view_for(departure, signal, scene)
+    # A short baseline that learns nothing soon goes astray, so the longest may speak for it.
+    if departure.in_longest and abs(level.residuals[-1, signal]) < abs(
+        level.residuals[view, signal]
+    ):
+        view = VIEWS - 1
     row, first = scene.row(level, view), scene.row(level, 0)
     floor = float(level.floors()[signal])
     # Its very highest peak may have been a glitch, so that counts only up to a point.
-    extremes = limits.peaks.extremes[:, first + departure.view : row + 1, signal].max(axis=1)
-    reached = float(min(extremes[-1], 2 * extremes[0]))
+    extremes = limits.peaks.extremes[:, first + departure.view : first + aged + 1, signal].max(
+        axis=1
+    )
+    # Those peaks were measured from a baseline that learns. From one that does not, a healthy
+    # signal strays further and further, as in a random walk.
+    outlived = math.sqrt(1 + 2 * departure.age / level.baseline_spans[aged, signal])
+    reached = float(min(extremes[-1], 2 * extremes[0])) * outlived
+    strayed = 0.0
+    if (
+        departure.compared
+        and departure.age > level.baseline_spans[-2, signal]
+        and view == VIEWS - 1
+    ):
+        # The neighbours' baselines go on learning, and after weeks it may be they that have moved.
+        strayed = -float(scene.neighbours.strayed(np.array([signal]))[0])
+        strayed *= bool(
+            abs(level.departures[view, signal] - strayed) < abs(level.departures[view, signal])
+        )
     return Standing(
         float(level.residuals[view, signal]),
         float(level.departures[view, signal]),
         float(np.fmax(floor, limits.usual[row, signal])),
+        max(floor, float(extremes[0])),
         max(floor, reached),
         float(limits.minor[row, signal]),
         float(np.fmax(floor, limits.usual[first, signal])),
         float(level.spread[view, signal]),
+        strayed,
     )
 
 
@@ -64,7 +89,10 @@ def observe(fault: Fault, signal: int, scene: Scene, now: Standing, in_event: bo
     if any(scene.scores[row, signal] > GONE * limit for row, limit in departure.symptoms.items()):
         departure.calm, departure.slight_for = Calm(), 0
         return Observation.SYMPTOM
-    if cannot_tell(departure, signal, scene, now, in_event):
+    blind = cannot_tell(departure, signal, scene, now, in_event)
+    lost = now.spread > WEAKENED * departure.spread and scene.neighbours.lost_to_faults(signal)
+    departure.among_faults = (departure.among_faults + elapsed) * lost
+    if blind:
         return Observation.NOTHING
 
     span = float(scene.level(departure.compared).recent_spans[departure.view, signal])
@@ -76,9 +104,23 @@ def observe(fault: Fault, signal: int, scene: Scene, now: Standing, in_event: bo
         return Observation.LONG_CALM
 
     reach = now.reach * now.spread
-    slight = abs(now.departure) <= reach or bool(departure.weather)
+    value, low, high = (
+        float(one[signal]) for one in (scene.tick.values, scene.profile.low, scene.profile.high)
+    )
+    unheard_of = not low - noise <= value <= high + noise and low <= value - now.residual <= high
+    within = (
+        abs(now.departure - now.strayed) <= reach
+        and abs(now.residual - now.strayed) <= reach + 2 * noise
+        and not unheard_of
+    )
+    slight = within or departure.weather
     departure.slight_for = (departure.slight_for + elapsed) * slight
-    grave = fault.major and departure.peak > reach and not in_event and not departure.weather
+    grave = (
+        fault.major
+        and departure.peak > now.slight * now.spread
+        and not in_event
+        and not departure.weather
+    )
     needed = LAPSING if grave else span
     if departure.slight_for >= max(needed, HOLD * elapsed):
         return Observation.LAPSE
@@ -104,7 +146,7 @@ def cannot_tell(
         return True
     weakened = now.spread > WEAKENED * departure.spread and not in_event
     hidden = weakened and (now.reach + now.noise) * now.spread > departure.peak / 2
-    return hidden and not (departure.age > SETTLING and scene.neighbours.lost_to_faults(signal))
+    return hidden and departure.among_faults < SETTLING
 
 
 def grow(departure: Departure, residual: float) -> None:

@@ -9,6 +9,7 @@ from ..evidence.kinds import ROWS, Evidence, SignalMemory
 from ..evidence.limits import Limits
 from ..evidence.neighbours import Neighbours
 from ..evidence.node_scores import Network, Sphere
+from ..evidence.step import Step
 from ..ingest.signals import Signals
 
 QUIET = 0.4  # of its limit, below which a score shows no fault under way
@@ -46,6 +47,7 @@ class Scene:
         self.scores[ROWS[Network]] *= self.network_mask
         self.scores *= self._only_fresh
         np.divide(self.scores, self.limits.minor, out=self.ratios)
+        self.ratios[ROWS[Step]] /= self.evidence.step.discount
 
     def set_unsound(self, unsound: Bools) -> None:
         self.unsound, known = unsound, self.signals.modelled

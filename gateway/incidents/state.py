@@ -101,15 +101,19 @@ class Departure:
     size: float  # signed; after its first readings it follows `peak` only slowly
     peak: float
     sudden: bool = False
-    weather: bool | None = None  # whether it is only that, once this is known
     idle: bool = False  # whether its machine was at rest as it began
     spread: float = 1.0  # of the comparison as it began
     earlier: float | None = None  # how far off an earlier fault of the signal had already left it
+    in_longest: bool = False  # whether the longest view showed it as well, as it began
+    shared: bool = False  # whether most signals of its name moved with it as it began
+    unheard_of: bool = False  # whether such a move has left the range that its signal has known
+    weather: bool = False  # whether it is only weather at present
     # The other scores that are part of this fault, by their row, each with the limit that it passed.
     symptoms: dict[int, float] = field(default_factory=dict[int, float])
     readings: int = 0
     age: float = 0.0  # the time that those readings stand for
     calm: Calm = field(default_factory=Calm)
+    among_faults: float = 0.0  # how long its neighbours have been left out for faults of their own
     slight_for: float = 0.0  # how long it has kept within what it has also reached while healthy
     vouched: int | None = None  # the last reading at which its node's channels vouched for it
 

@@ -14,11 +14,12 @@ from ...core.messages import Ending, Evidence
 from ..evidence.baselines import VIEWS
 from ..evidence.flat_run import FlatRun
 from ..evidence.kinds import ROWS
+from ..evidence.neighbours import Neighbours
 from ..evidence.roughness import Roughness
 from ..evidence.step import Step
 from . import grouping, recovery
 from .blame import blame
-from .diagnosis import diagnose
+from .diagnosis import as_it_is_now, diagnose
 from .excuses import is_excused, note_weather
 from .grouping import Member
 from .ledger import Ledger
@@ -28,6 +29,10 @@ from .state import HOLD, TOLD, Fault, Observation, State
 
 MUCH_LARGER = 3  # times the size of a signal's fault; a steady drift stays under half of this
 STEP, FLAT, ROUGH = (ROWS[kind].start for kind in (Step, FlatRun, Roughness))
+
+
+def _is_vouched_for(fault: Fault) -> bool:
+    return bool(fault.departure and fault.departure.vouched is not None)
 
 
 class Tracker:
@@ -89,7 +94,7 @@ class Tracker:
 
     def _member(self, signal: int, fault: Fault) -> Member:
         assert fault.departure
-        note_weather(self._scene, signal, fault.departure)
+        note_weather(self._scene, signal, fault.departure, self.members)
         return signal, fault, fault.departure
 
     def _open(self, member: Member) -> None:
@@ -97,7 +102,7 @@ class Tracker:
         self.members.append(member)
 
     def _is_excused(self, member: Member) -> bool:
-        held = self._marked(lambda other: other.state is State.HELD)
+        held = self._marked(lambda one: one.state is State.HELD and _is_vouched_for(one))
         told = self._marked(lambda other: other.state in TOLD)
         return is_excused(self._scene, member[0], member[2], held, told)
 
@@ -107,6 +112,10 @@ class Tracker:
         if self._is_excused(member):
             self._ledger.observe(fault, Observation.EXCUSED, scene.time)
             return
+        if fault.state is State.HELD:
+            fault.evidence = as_it_is_now(
+                fault.evidence, scene, signal, recovery.standing(departure, signal, scene).residual
+            )
         if scene.signals.coded[signal]:
             fault.evidence = self._locate(fault)
         fault.major = self._is_major(signal)
@@ -121,9 +130,10 @@ class Tracker:
         now = recovery.standing(departure, signal, scene)
         if is_latest and self._another_fault(member, now, in_event):
             return
-        if departure.weather is not False:
-            note_weather(scene, signal, departure)
-        observation = recovery.observe(fault, signal, scene, now, in_event)
+        note_weather(scene, signal, departure, self.members)
+        observation = recovery.observe(
+            fault, signal, scene, now, in_event or fault.state is State.HELD
+        )
         if is_latest and observation is not Observation.NOTHING:
             recovery.grow(departure, now.residual)
         if observation in (Observation.LONG_CALM, Observation.LAPSE):
@@ -134,7 +144,11 @@ class Tracker:
             ledger.observe(
                 fault, observation, scene.time - round(HOLD * scene.profile.period[signal])
             )
-            self._release(member, min(departure.view + 1, VIEWS - 1))
+            # In an event its baselines had few neighbours to go by, and all but the longest start anew.
+            views = VIEWS if in_event else recovery.view_for(departure, signal, scene) + 1
+            if observation is Observation.LAPSE and not self._stack(signal):
+                self._learn_lapsed(signal, now)
+            self._release(member, min(views, VIEWS - 1))
         elif observation is Observation.SYMPTOM and fault.state is State.HELD:
             self._tell(member)
         else:
@@ -142,6 +156,14 @@ class Tracker:
         if fault.incident and not fault.major and self._is_major(signal):
             fault.major = True
             ledger.amend(fault.incident, severity="major")
+
+    def _learn_lapsed(self, signal: int, now: Standing) -> None:
+        """What has lapsed must not open again at once, so its longest views learn it."""
+        scene = self._scene
+        scene.neighbours.baselines.level[-1, signal] += now.strayed
+        for level in (scene.evidence.own_past, scene.neighbours):
+            left = level.departures[-1, signal] - now.strayed * (level is scene.neighbours)
+            scene.limits.allow(scene.row(level, VIEWS - 1), signal, abs(float(left)))
 
     def _call_it_a_spike_if_brief(self, member: Member) -> None:
         _, fault, departure = member
@@ -211,34 +233,38 @@ class Tracker:
         members = [one for one in members if one[1].incident == name]
         if not members or min(departure.age for _, _, departure in members) < grouping.SETTLING:
             return
-        moves, standings = np.zeros(len(scene.signals)), list[Standing]()
+        moves = np.zeros(len(scene.signals))
         for signal, _, departure in members:
-            standings.append(now := recovery.standing(departure, signal, scene))
-            moves[signal] = now.departure
-        implied = grouping.implied_moves(scene, moves, members)
+            moves[signal] = scene.level(departure.compared).departures[-1, signal]
+        shared = {signal: grouping.shared_move(scene, moves, signal) for signal, _, _ in members}
         settled = [
-            member
-            for member, now, shared in zip(members, standings, implied, strict=True)
-            if grouping.agrees(now.departure, shared, now.limit) and FLAT not in member[2].symptoms
+            (signal, fault, departure)
+            for signal, fault, departure in members
+            if abs(moves[signal] - shared[signal]) < grouping.AGREEMENT * abs(shared[signal])
+            and not departure.symptoms
         ]
-        if 2 * len(settled) > len(members) and grouping.is_most_of_the_site(scene, settled):
-            self._settle(settled, moves)
+        if 2 * len(settled) > max(2, len(members)):
+            limits = scene.limits.minor[ROWS[Neighbours]][-1]
+            related = all(
+                its.compared
+                and abs(moves[signal] - scene.neighbours.implied(signal, moves))
+                < limits[signal] / 2
+                for signal, _, its in settled
+            )
+            self._settle(settled, moves, related)
             for fault in list(ledger.members(name)):
                 ledger.single_out(fault, scene.time)
 
-    def _settle(self, settled: list[Member], moves: Floats) -> None:
-        """These signals have moved for good, and all other faults are measured from there."""
-        moves = moves * np.isin(np.arange(len(moves)), [signal for signal, _, _ in settled])
-        others = {
-            one[0]: one
-            for one in self.members
-            if not moves[one[0]] and one[1].state is not State.SOUND
-        }
-        implied = grouping.implied_moves(self._scene, moves, list(others.values()))
-        for signal, move in zip(others, implied, strict=True):
-            self._shift(signal, move)
+    def _settle(self, settled: list[Member], moves: Floats, related: bool) -> None:
+        """These signals have moved for good, and all other faults are measured from there. If
+        they are still `related` as they were, the neighbours' baselines need not move at all."""
+        scene, columns = self._scene, [signal for signal, _, _ in settled]
+        moves = moves * np.isin(np.arange(len(moves)), columns)
+        others = {signal for signal, _, _ in self.members}.difference(columns)
+        moves[list(others)] = [grouping.shared_move(scene, moves, signal) for signal in others]
+        for level in [scene.evidence.own_past] + [scene.neighbours] * (not related):
+            level.baselines.level += moves
         for member in settled:
-            self._shift(member[0], moves[member[0]])
             self._end(member, "settled", VIEWS - 1)
 
     def _end(self, member: Member, ending: Ending, views: int) -> None:

@@ -91,11 +91,11 @@ def _convert(bundle: Bundle) -> tuple[Relations, WarmStart]:
     peaks.filled[:] = BLOCKS // 2
 
     weights = snapshots.predict(np.eye(count)).T
-    relations = _relations_with(weights, mean[0, :count] / PEAK_SCATTERS, scale)
+    relations = _relations_with(weights, mean[0, :count] / PEAK_SCATTERS, scale, tick)
     return relations, WarmStart(memory, np.zeros((len(peaks.current), len(HEIGHTS))))
 
 
-def _relations_with(weights: Floats, scatter: Floats, scale: Floats) -> Relations:
+def _relations_with(weights: Floats, scatter: Floats, scale: Floats, tick: int) -> Relations:
     """Relations that give these weights, (signals, signals), while all neighbours are there. The
     neighbours are taken to share one cause, so the others stand in for one that is missing."""
     count = len(weights)
@@ -110,4 +110,6 @@ def _relations_with(weights: Floats, scatter: Floats, scale: Floats) -> Relation
     covariance[:, 0, 1:] = covariance[:, 1:, 0] = shared = np.vecdot(among, own[:, None, :])
     covariance[:, 0, 0] = np.vecdot(shared, own) + scatter**2
     penalty = np.full((VIEWS, count), 1e-6)
-    return Relations(scale, neighbours, np.stack([covariance] * VIEWS), penalty)
+    return Relations(
+        scale, np.full(count, float(tick)), neighbours, np.stack([covariance] * VIEWS), penalty
+    )

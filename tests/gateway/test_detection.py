@@ -161,7 +161,7 @@ def test_an_accepted_shift_is_the_new_normal_and_the_model_is_called_stale(healt
     site, found = Site(bundle, grace=math.inf), {}
     shifted = altered(healthy, "room-4", TEMPERATURE, lambda values: values + 5)
     for stop, stretch in replay(shifted, bundle, "", ticks=WHEN + 100):
-        assert site.staleness() == {} or found
+        assert site.watch.staleness() == {} or found
         for node, reports in stretch.items():
             site.receive(node, reports, 0)
         found |= site.close(stop).incidents
@@ -169,4 +169,4 @@ def test_an_accepted_shift_is_the_new_normal_and_the_model_is_called_stale(healt
             site.accept(incident.id)
     (incident,) = found.values()
     assert minutes_in(incident.closed, healthy) == pytest.approx(100, abs=1)
-    assert "temperature has moved by +" in site.staleness()["room-4"]
+    assert "temperature has moved by +" in site.watch.staleness()["room-4"]

@@ -40,7 +40,9 @@ class Fitted:
 def fit_relations(signals: Floats, scale: Floats, layout: Layout, tick: int) -> Fitted:
     """`signals` is (ticks, signals), with NaN where there is no value."""
     rows = np.unique(np.linspace(0, len(signals) - 1, ROWS).astype(np.int64))
-    moves, present = _moves(signals, scale, layout.resolutions(), tick, rows)
+    seen = (np.flatnonzero(~np.isnan(column)) for column in signals.T)
+    gaps = np.array([np.median(np.diff(own)) if len(own) > 1 else 1.0 for own in seen])  # in ticks
+    moves, present = _moves(signals, scale, layout.resolutions(), tick, gaps, rows)
     fold = np.arange(len(rows)) * FOLDS // len(rows)
     most = max(1, min(MOST, layout.signals - 1))
     neighbours = np.arange(layout.signals)[:, None].repeat(most, axis=1)
@@ -62,7 +64,7 @@ def fit_relations(signals: Floats, scale: Floats, layout: Layout, tick: int) -> 
         covariance[-1, :, signal] = sums.sum(axis=0) / max(counts.sum(), 1) + floor
         used = slice(1 + len(chosen))
         penalty[:, signal] = _penalties(others[..., used, used], sums[..., used, used])
-    relations = Relations(scale, neighbours, covariance[-1], penalty)
+    relations = Relations(scale, tick * gaps, neighbours, covariance[-1], penalty)
     return Fitted(
         relations,
         rows[fold.searchsorted(np.arange(FOLDS)).clip(max=len(rows) - 1)],
@@ -94,7 +96,7 @@ def unexplained(times: Ints, signals: Floats, relations: Relations, digits: Floa
 
 
 def _moves(
-    signals: Floats, scale: Floats, digits: Floats, tick: int, rows: Ints
+    signals: Floats, scale: Floats, digits: Floats, tick: int, gaps: Floats, rows: Ints
 ) -> tuple[Singles, Bools]:
     """At these rows, each signal's recent mean less its baseline, (views, rows, signals), in its
     standard deviations, and whether it had a recent value, (rows, signals)."""
@@ -109,7 +111,7 @@ def _moves(
         if (seen := np.flatnonzero(~np.isnan(column))).size < 2:
             continue
         silence = run_lengths(np.isnan(column)[:, None])[rows, 0]
-        present[:, signal] = (silence <= STALE * np.median(np.diff(seen))) & (rows >= seen[0])
+        present[:, signal] = (silence <= STALE * gaps[signal]) & (rows >= seen[0])
         held = hold(column[:, None], column[seen[:1]])[:, 0]
         held = held.clip(*plausible(column[seen], digits[signal])) / scale[signal]
         for view, (recent, baseline) in enumerate(keeps.T):

@@ -75,7 +75,6 @@ def warm_up(
     memory.sphere.count[:] = memory.network.count[:] = 0
     for baselines in (memory.own_past, memory.neighbours):
         baselines.recent[:], baselines.weight[:-1] = 0, 0
-        baselines.weight[-1] = baselines.weight[-1] > 0
     _warn_if_short(manifest.watch.budget, layout.nodes, count * manifest.tick)
     return Replayed(
         WarmStart(memory, state.heights), ticks.take(slice(first_kept, None)), residuals
