@@ -15,11 +15,15 @@ T = TypeVar("T")
 
 
 def freeze(state: object) -> bytes:
-    return msgspec.msgpack.encode(state, enc_hook=array_bytes)
+    return msgspec.msgpack.encode(state, enc_hook=_plain)
 
 
 def thaw(content: bytes, shape: type[T]) -> T:
     return msgspec.msgpack.decode(content, type=shape, dec_hook=_array)
+
+
+def _plain(value: Any) -> object:
+    return value.item() if isinstance(value, np.generic) else array_bytes(value)
 
 
 def _array(_shape: type, content: bytes) -> Any:

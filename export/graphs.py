@@ -41,8 +41,7 @@ class Exportable(nn.Module):
 class Exporter:
     """Tracing takes seconds, so modules of one shape share a trace and only swap weights."""
 
-    def __init__(self) -> None:
-        self._traces: dict[str, Any] = {}
+    _traces: ClassVar[dict[str, Any]] = {}
 
     def __call__(self, name: str, module: Exportable, examples: Tensor) -> bytes:
         shape, deployed = f"{type(module).__name__} {module.sizes}", module.eval().deployed()

@@ -11,9 +11,7 @@ from ..core.arrays import Floats, Ints
 from ..core.bundle import Bundle
 from ..core.reports import records
 from .evidence.finding import Finding
-from .evidence.flat_run import FlatRun
 from .evidence.health import STUCK
-from .evidence.kinds import ROWS
 from .incidents.checks import end_calm_checks, replace_long_dead, take_finding
 from .incidents.ledger import Ledger
 from .incidents.naming import Trail, name_faults
@@ -102,7 +100,7 @@ class Scorer:
         """A node's own rule for a stuck channel only counts where the gateway's cannot tell."""
         watch, evidence = self.watch, finding.evidence
         signal = watch.signals.column.get((evidence.node, evidence.channel or ""))
-        judged = signal is not None and watch.limits.peaks.ready[ROWS[FlatRun], signal].all()
+        judged = signal is not None and watch.has_known(signal)
         if finding.over or finding.kind != STUCK or not judged:
             take_finding(self._ledger, finding, self._tick)
 

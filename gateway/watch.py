@@ -13,6 +13,8 @@ from ..core.arrays import Bools, Floats
 from ..core.manifest import BUDGET
 from ..core.messages import Evidence as Words
 from ..core.snapshot import copy_columns
+from ..core.times import DAY
+from .evidence.flat_run import FlatRun
 from .evidence.interface import Tick
 from .evidence.kinds import KIND_OF_ROW, ROWS, Evidence, SignalMemory
 from .evidence.limits import HEIGHTS, SHORTEST_BLOCK, Limits
@@ -105,6 +107,12 @@ class Watch:
         signals, limits = self.signals, self.limits
         budgets = self.state.budget / np.bincount(signals.owner)[signals.owner]
         limits.fit(self.scene.evidence.terms(budgets, np.where(signals.coded, CODED, 1)))
+
+    def has_known(self, signal: int) -> bool:
+        """Whether a signal is past its first day, or was in a training that learned its runs."""
+        memory = self.state.signals
+        old = memory.profile.lifetime[signal] * memory.profile.pace[signal] > DAY
+        return bool(old or memory.peaks.ready[ROWS[FlatRun], signal].all())
 
     def staleness(self) -> dict[str, str]:
         """The nodes that have settled far from where their neighbours put them in training."""

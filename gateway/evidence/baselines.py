@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from ...core.arrays import Bools, Floats
+from ...core.arrays import Floats
 from ...core.times import DAY, HOUR
 from .interface import FEWEST_DIGITS, Scored
 
@@ -49,6 +49,9 @@ class Baselines:
         """A baseline that has seen little of its span is noisy, and counts for less."""
         return np.sqrt(np.minimum(self.weight * keep / TRUSTED, 1))
 
+    def trust_of(self, view: int, signal: int) -> float:
+        return min(self.weight[view, signal] / TRUSTED[view, 0], 1) ** 0.5
+
     def absorb(self, residuals: Floats, credit: Floats, keep: Floats) -> None:
         """Let the old values keep this share of their weight, and give the new ones this much."""
         self.weight *= keep
@@ -79,6 +82,3 @@ class Level(Scored):
         """Those views have caught up with the present, and learn the level anew."""
         self.baselines.recent[:, signal] -= self.departures[:, signal]
         self.baselines.weight[:views, signal] = 0
-
-    def shift(self, signals: Bools | int, amount: float) -> None:
-        self.baselines.level[:, signals] += amount

@@ -20,13 +20,13 @@ from .profile import SEASONS
 BLOCKS = 32  # a month of days has seen each weekday four times
 SHORTEST_BLOCK = 16  # of a signal's periods
 READY = 0.9 * DAY  # of peaks, before a score with no training behind it is heeded
-ODD = 2  # this many of the highest peaks may be faults
+ODD = 3  # this many of the highest peaks may be faults
 MAJOR = 10  # a major symptom would also have been one with a budget this many times smaller
 MAJOR_FLOOR = 1.5  # about what that adds to a fitted limit, and so to one that rests on a floor
 CLEAR = 1.25  # times a peak that is known to be harmless, for its limit
 DOUBT = 0.25  # by which a limit is wider, at least, while its horizon has not been seen whole
-RISE = 2  # deviations over the mean, for which a slowest row's peak can count, if it is a record
-PRIOR_BLOCKS = 6  # that the site's usual scatter counts for, beside a signal's own peaks
+RISE = 1.5  # deviations over the mean, for which a slowest row's peak can count, if it is a record
+PRIOR_BLOCKS = 20  # that the site's usual scatter counts for, beside a signal's own peaks
 
 # The heights of peaks over their means, in deviations, are counted in these bins.
 HEIGHTS = np.arange(-3, 12, 0.125)

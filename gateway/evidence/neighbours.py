@@ -37,7 +37,7 @@ class Comparisons(Baselines):
 class Neighbours(Level):
     """The bundle's signals are the site's first ones. It cannot tell for any others."""
 
-    name, shares = "neighbours", (0.15, 0.2, 0.5, 0.7, 0.5, 0.3)
+    name, shares = "neighbours", (0.1, 0.15, 0.6, 1.2, 0.4, 0.2)
 
     def __init__(
         self, comparisons: Comparisons, profile: Profile, relations: Relations | None, tick: int

@@ -9,7 +9,7 @@ from .profile import Profile
 
 
 class OwnPast(Level):
-    name, shares = "own past", (0.05,) * VIEWS
+    name, shares, heaviness = "own past", (0.05,) * VIEWS, 0.15
 
     def __init__(self, baselines: Baselines, profile: Profile) -> None:
         self.baselines, self.profile = baselines, profile

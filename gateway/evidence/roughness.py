@@ -26,7 +26,7 @@ class Reversals:
 class Roughness(Scored):
     """The score is the recent mean of how far the signal turns back, in its own unit."""
 
-    name, fault, shares = "roughness", "noise", (0.1,)
+    name, fault, shares, heaviness = "roughness", "noise", (0.1,), 0.15
 
     def __init__(self, reversals: Reversals, profile: Profile, steps: Step) -> None:
         self._reversals, self.profile, self._steps = reversals, profile, steps

@@ -42,8 +42,8 @@ def _among_neighbours(scene: Scene) -> list[tuple[int, int]]:
         return []
     rivals = np.append(scene.neighbours.relations.neighbours[signal], signal)
     rivals = rivals[ratios[view, rivals] > INVOLVED]
-    moved = np.nan_to_num(scene.ratios[ROWS[OwnPast].start + view, rivals])
-    culprit = int(rivals[(ratios[view, rivals] ** 2 + moved**2).argmax()])
+    moved = np.nan_to_num(scene.ratios[ROWS[OwnPast]][:, rivals])
+    culprit = int(rivals[(ratios[:, rivals] ** 2 + moved**2).sum(axis=0).argmax()])
     return [(culprit, ROWS[Neighbours].start + view)]
 
 

@@ -31,28 +31,38 @@ def is_excused(scene: Scene, signal: int, departure: Departure, held: Bools, tol
 def note_weather(scene: Scene, signal: int, departure: Departure, others: Iterable[Member]) -> None:
     """Rain wets every plot, each in its own way and at its own time. A move that most signals of a
     name soon share is the weather's while it stays within what this signal has known. If it has
-    taken two of them beyond that it is an event, and is only weather again after half a day."""
-    if not departure.shared and departure.readings <= YOUNG:
+    taken two of them beyond that it is an event, and is weather again only after half a day,
+    and while most of them are still in it."""
+    if not departure.shared and departure.readings <= (0 if departure.sudden else YOUNG):
         departure.shared = _is_shared(scene, signal, departure)
     profile = scene.profile
     known = bool(profile.low[signal] <= scene.tick.values[signal] <= profile.high[signal])
     departure.unheard_of |= departure.shared and not known
     departure.weather = departure.shared and known and not departure.symptoms
-    if departure.weather and departure.age < SETTLING / 2:
-        alike = (its for _, _, its in others if its.signal == departure.signal)
-        departure.weather = not departure.unheard_of and sum(its.unheard_of for its in alike) < 2
+    if departure.weather:
+        alike = [its for _, _, its in others if its.signal == departure.signal]
+        is_event = departure.unheard_of or sum(its.unheard_of for its in alike) > 1
+        with_it = sum(its.size * departure.size > 0 for its in alike)
+        still_shared = 2 * with_it > np.count_nonzero(_of_its_name(scene, signal))
+        departure.weather = not is_event or bool(departure.age > SETTLING / 2 and still_shared)
 
 
-def _is_shared(scene: Scene, signal: int, departure: Departure) -> bool:
+def _of_its_name(scene: Scene, signal: int) -> Bools:
+    """The other signals of its name that have a recent value."""
     profile, names = scene.profile, scene.signals.kind_of_channel
     alike = (names == names[signal]) & (scene.time - profile.time <= STALE * profile.period)
     alike[signal] = False
+    return alike
+
+
+def _is_shared(scene: Scene, signal: int, departure: Departure) -> bool:
+    alike = _of_its_name(scene, signal)
     views = slice(view := min(departure.view, VIEWS - 2), view + 2)
     moves = scene.evidence.own_past.departures[views]
     usual = np.maximum(scene.limits.usual[ROWS[OwnPast]][views], COMPANY * abs(moves[:, [signal]]))
     unusual = np.sign(moves) * (np.abs(moves) > usual)
     shared = np.count_nonzero((unusual[:, alike] * unusual[:, [signal]] > 0).any(axis=0))
-    if departure.sudden and not departure.readings:
+    if departure.sudden:
         others: list[int] = np.flatnonzero(alike).tolist()
         shared = min(shared, sum(steps_with(scene, signal, other) for other in others))
     return bool(2 * shared > max(2, np.count_nonzero(alike)) and not scene.signals.coded[signal])
@@ -73,11 +83,12 @@ def _vouched_for(scene: Scene, signal: int, departure: Departure, held: Bools, t
     siblings = scene.siblings(signal) & ~told
     residual = abs(float(scene.neighbours.residuals[departure.view, signal]))
     left, usual = scene.neighbours.from_some(signal, siblings, departure.view)
-    if departure.vouched is None:
-        # A slow channel, such as a bearing's warmth, lags behind the others for a while.
-        first = (siblings & held).any() or max(abs(left), usual) < EXPLAINED * residual
-        departure.vouched = departure.readings if first else None
-        return bool(first)
-    if abs(left) < max(EXPLAINED * residual, SCATTERS * usual * (siblings & held).any()):
-        departure.vouched = departure.readings
-    return departure.readings - departure.vouched < HOLD
+    supported = bool((siblings & held).any())
+    if departure.doubted is None:
+        vouched = supported or max(abs(left), usual) < EXPLAINED * residual
+        departure.doubted = 0 if vouched else None
+        return vouched
+    # A slow channel, such as a bearing's warmth, lags behind the others for a while.
+    agrees = abs(left) < max(EXPLAINED * residual, SCATTERS * usual * supported)
+    departure.doubted = 0 if agrees else departure.doubted + 1
+    return departure.doubted < HOLD

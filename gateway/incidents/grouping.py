@@ -7,19 +7,15 @@ ticks are separate faults, since a physical event spreads gradually.
 
 from collections.abc import Iterable
 
-import numpy as np
-
-from ...core.arrays import Floats
 from ...core.times import from_datetime
 from ..evidence.presence import OFFLINE
 from .ledger import Case, Ledger
 from .scene import Scene
-from .state import HOLD, SETTLING, Departure, Fault, State
+from .state import Departure, Fault
 
 GATHER = 10  # readings within which two beginnings count as one
 SPREADING = 4  # spans of a view, for which the slow start of an event is still being noticed
 COMPANY = 1 / 3  # of a step, that another signal must take with it for the two to move together
-AGREEMENT = 1 / 3  # of the shared move, by which a signal's own may differ from it
 
 Member = tuple[int, Fault, Departure]  # with its signal's column
 
@@ -75,25 +71,6 @@ def steps_with(scene: Scene, signal: int, other: int) -> bool:
 
 def is_event(case: Case) -> bool:
     return case.incident.scope == "event"
-
-
-def stragglers(case: Case, members: list[Member], time: int, tick: int) -> list[Member]:
-    """Those that are still off, well after nearly all other nodes have left their event."""
-    incident = case.incident
-    if len(incident.nodes) - len(incident.left) > max(1, len(incident.nodes) // 4):
-        case.thinned = None
-        return []
-    case.thinned = time if case.thinned is None else case.thinned
-    patience = max(HOLD * tick, (case.thinned - from_datetime(incident.opened)) // 4)
-    overdue = time - case.thinned >= patience
-    return [one for one in members if overdue and one[1].state is State.OPEN]
-
-
-def shared_move(scene: Scene, moves: Floats, signal: int) -> float:
-    """How far most of the signals of its name have moved, among those that still report."""
-    names, present = scene.signals.kind_of_channel, scene.time - scene.profile.time < SETTLING
-    present[signal] = True
-    return float(np.median(moves[present & (names == names[signal])]))
 
 
 def same_node_and_tick(ledger: Ledger, new: Fault, time: int) -> str:

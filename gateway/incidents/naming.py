@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Singles
 from ...core.times import from_datetime
-from ..evidence.flat_run import FlatRun
+from ..evidence.flat_run import AT_REST, FlatRun
 from ..evidence.kinds import ROWS
 from ..models.naming import HISTORY, LOOKS, UNKNOWN, FaultNamer
 from .grouping import Member
@@ -46,15 +46,17 @@ def name_faults(
     """A spike and an offset start alike, so a fault is looked at a few times.
 
     The evidence's own name stands where the GTN is unsure, where a flat run leaves no doubt, and
-    where the fault began before the GTN's window.
+    where the GTN's window is not yet full or lacks the start of the fault.
     """
     for signal, fault, departure in members:
         due = departure.readings in LOOKS and scene.tick.fresh[signal] and fault.incident
         if not due or signal >= trail.ring.shape[2] or ROWS[FlatRun].start in departure.symptoms:
             continue
-        window = min(HISTORY, trail.ticks) * tick  # a new trail lacks the start of an open fault
-        seen_whole = scene.time - from_datetime(fault.evidence.since) < window
-        if seen_whole and next(ledger.members(fault.incident)) is fault:
+        seen_whole = scene.time - from_datetime(fault.evidence.since) < HISTORY * tick
+        if seen_whole and trail.ticks >= HISTORY and next(ledger.members(fault.incident)) is fault:
             kind, confidence, attention = namer(trail.read(signal), scene.time, tick)
-            if kind != UNKNOWN:
+            # A signal that is usually flat looks stuck whatever else is wrong with it.
+            if kind != UNKNOWN and (
+                kind != FlatRun.fault or scene.memory.runs.repeats[signal] < AT_REST
+            ):
                 ledger.amend(fault.incident, kind=kind, confidence=confidence, attention=attention)

@@ -83,6 +83,9 @@ class Scene:
         """Each signal's highest ratio in these rows, or 0."""
         return np.fmax.reduce(self.ratios[rows], axis=0, initial=0)
 
+    def is_major(self, signal: int) -> bool:
+        return bool((self.scores[:, signal] > self.limits.major[:, signal]).any())
+
     def siblings(self, signal: int) -> Bools:
         """The other signals of its node."""
         own = self.signals.owner == self.signals.owner[signal]

@@ -115,7 +115,8 @@ class Departure:
     calm: Calm = field(default_factory=Calm)
     among_faults: float = 0.0  # how long its neighbours have been left out for faults of their own
     slight_for: float = 0.0  # how long it has kept within what it has also reached while healthy
-    vouched: int | None = None  # the last reading at which its node's channels vouched for it
+    # Once its node's channels have vouched for it, the readings in a row in which they have not.
+    doubted: int | None = None
 
 
 @dataclass

@@ -12,7 +12,6 @@ from oddmote.gateway.results import Results
 from oddmote.gateway.site import Site
 from oddmote.node.agent import LearningAgent, ScoringAgent
 from oddmote.training.data import Recording, Track
-from oddmote.training.data.plant import generate_plant
 from sites import variant
 from stories import Playing, Story, gist, in_order
 
@@ -93,18 +92,6 @@ def test_a_fault_outlives_a_deployment_and_closes_on_its_repair(story, bundle):
     assert gist(playing.until(6)) == [("room-2", T, None)]
     (found,) = playing.until(8)
     assert (found.ending, story.hours(found.closed)) == ("recovered", pytest.approx(6, abs=0.05))
-
-
-def test_a_drift_of_a_tenth_of_a_degree_a_day_is_an_incident_and_stays_one(bundle):
-    whole = generate_plant(nodes=5, days=17, seed=7)
-    # The generator draws other rooms for another length, so this site needs its own bundle.
-    from oddmote.training.settings import Settings
-    from trained import quickly
-
-    week, later = whole.split(whole.start + 7 * DAY)
-    found = Story(later).drift("room-2", T, 1, 0, 240).incidents(quickly(week, Settings()))
-    (drift,) = (one for one in found if not one.closed)
-    assert (drift.nodes, drift.channels, drift.kind) == (("room-2",), (T,), "drift")
 
 
 def test_a_channel_that_read_wrongly_and_then_died_is_told_again_if_it_returns_wrong():

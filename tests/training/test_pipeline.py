@@ -11,20 +11,12 @@ from oddmote.core.times import DAY, MINUTE
 from oddmote.gateway.store.feedback import Verdict
 from oddmote.sim.backtest import backtest
 from oddmote.training.data import Recording, Track
-from oddmote.training.fit import fault_names
 from oddmote.training.pipeline import train
 from oddmote.training.prepare.feedback import as_it_should_be, named_faults
 from oddmote.training.settings import Settings
+from trained import quickly
 
 TRAINED, ALL = 4000, 6000  # readings
-
-
-def quickly(recording, settings):
-    """Faults' names are not at stake here, and their GTN is half of the work."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fault_names, "STEPS", 20)
-        patch.setattr(fault_names, "CASES", 200)
-        return train(recording, settings).bundle()
 
 
 def incidents(recording, bundle):
@@ -143,14 +135,16 @@ def test_a_false_incident_does_not_come_back_and_a_confirmed_one_does(judged):
     assert blamed(confirmed, Verdict(door, false=True)) == [("room-3",)]
 
 
-def test_only_a_confirmed_faults_own_readings_are_left_out(judged):
+def test_what_is_under_an_incident_is_left_out_unless_it_is_marked_false(judged):
     whole, _, door, sensor = judged
-    verdicts = Verdict(door), Verdict(sensor, kind="drift")
+    verdicts = Verdict(door, false=True), Verdict(sensor, kind="drift")
     cleaned = as_it_should_be(replace(whole, verdicts=verdicts))
     gaps = {node: np.isnan(track.values) for node, track in cleaned.tracks.items()}
     fault = 7 * DAY // MINUTE + np.arange(1500, 2200)
     assert gaps["room-3"][fault, 2].all()
     assert sum(map(np.sum, gaps.values())) < len(fault) + 30
+    unjudged = as_it_should_be(replace(whole, verdicts=(Verdict(sensor),)))
+    assert np.isnan(unjudged.tracks["room-3"].values[fault, 2]).all()
     (named,) = named_faults(replace(whole, verdicts=verdicts))
     assert (named.kind, named.node, named.channel) == ("drift", "room-3", "pressure")
 

@@ -22,7 +22,7 @@ CANDIDATES = 64
 ROWS = 6000  # ticks that are fitted on
 FOLDS = 6  # consecutive parts of the recording, each of which is predicted from the others
 PENALTIES = np.array([1.0, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4])  # as shares of each variance
-NEARLY = 1.1  # times the least squared error
+NEARLY = 1.3  # times the least squared error
 TOGETHER = 0.5  # of a signal's rows must have all of its neighbours
 SMOOTHED = 16  # ticks over which a residual is averaged before it is called bad
 

@@ -14,6 +14,7 @@ from ...core.arrays import Bools, Singles
 from ...core.bundle import Bundle
 from ...core.messages import Incident
 from ...core.times import WEEK, spoken
+from ...gateway.evidence.baselines import SEASON
 from ...gateway.incidents.ledger import Book, Ledger
 from ...gateway.incidents.naming import trail_lines
 from ...gateway.ingest.signals import Ticks
@@ -73,6 +74,9 @@ def warm_up(
     memory.peaks.current[:], memory.peaks.sound_for[:], memory.profile.count[:] = np.nan, 0, 0
     memory.neighbours.silence[:], memory.runs.surprise[:], memory.quiet_at[:] = np.inf, 0, 0
     memory.sphere.count[:] = memory.network.count[:] = 0
+    # A longest baseline that counts fully goes on at its own pace, and absorbs no drift any faster.
+    if (grown := memory.neighbours.trust()[-1] == 1).any():
+        memory.neighbours.weight[-1, grown], memory.neighbours.age[:] = 1, SEASON
     for baselines in (memory.own_past, memory.neighbours):
         baselines.recent[:], baselines.weight[:-1] = 0, 0
     _warn_if_short(manifest.watch.budget, layout.nodes, count * manifest.tick)
