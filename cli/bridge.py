@@ -7,6 +7,7 @@ import click
 from .config import config_option
 from .node import alarm_option, raw_option
 from .options import FILE, broker_options, parse_period, site_option, state_option
+from .rules import channel_kind_option, limit_option
 
 
 @click.command()
@@ -46,6 +47,8 @@ from .options import FILE, broker_options, parse_period, site_option, state_opti
 )
 @raw_option
 @alarm_option
+@limit_option
+@channel_kind_option
 @click.option(
     "--outbox-size",
     type=click.IntRange(1),

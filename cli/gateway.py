@@ -10,6 +10,7 @@ import click
 
 from .config import config_option
 from .options import broker_options, bundle_option, place_options
+from .rules import limit_option, switched_off_option
 
 if TYPE_CHECKING:
     from ..core.bundle import Bundle
@@ -82,6 +83,18 @@ def site_history(command: Callable[..., T]) -> Callable[..., T]:
     help="The incidents that alert at once. The others wait for a daily digest.",
 )
 @click.option("--home-assistant", is_flag=True, help="Show the nodes in Home Assistant, by MQTT.")
+@limit_option
+@switched_off_option
+@click.option(
+    "--mute",
+    "mutes",
+    multiple=True,
+    metavar="[NODES=]WHEN",
+    help="When alerts are held back each week, such as 'sun 02:00-04:00'. Repeatable.",
+)
+@click.option(
+    "--timezone", metavar="ZONE", help="The site's time zone, such as Europe/Paris.  [default: UTC]"
+)
 @config_option
 def gateway(
     broker: "Broker",
@@ -93,9 +106,14 @@ def gateway(
     alerts: tuple[str, ...],
     alert_on: str,
     home_assistant: bool,
+    limits: tuple[str, ...],
+    switched_off: tuple[str, ...],
+    mutes: tuple[str, ...],
+    timezone: str | None,
 ) -> None:
     """Store the nodes' reports, score them against each other, and raise incidents."""
     from ..gateway.alerts.destination import Destination
+    from ..gateway.rules import Rules
     from ..gateway.runtime.daemon import Outlets, run_gateway
     from ..gateway.web.server import Address
 
@@ -104,7 +122,8 @@ def gateway(
     outlets = Outlets(
         Address.parse(http), Destination.each(alerts), home_assistant, alert_on == "major"
     )
-    run_gateway(broker, sites, place, bundle, grace, outlets)
+    rules = Rules.parse(limits, switched_off, mutes, timezone)
+    run_gateway(broker, sites, place, bundle, grace, outlets, rules, timezone)
 
 
 @click.command()

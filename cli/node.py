@@ -7,6 +7,7 @@ import click
 
 from .config import config_option
 from .options import FILE, broker_options, parse_period, site_option, state_option
+from .rules import channel_kind_option, limit_option
 
 T = TypeVar("T")
 
@@ -41,6 +42,8 @@ _OPTIONS = [
     ),
     raw_option,
     alarm_option,
+    limit_option,
+    channel_kind_option,
     click.option(
         "--outbox-size",
         type=click.IntRange(1),

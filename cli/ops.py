@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("folder", type=FOLDER, default="site")
 @click.option("--node", "nodes", multiple=True, metavar="ID", help="Add a node. Repeatable.")
+@click.option(
+    "--bridge", "bridges", multiple=True, metavar="NAME", help="Add a bridge. Repeatable."
+)
 @click.option("--host", help="The broker's name or address, as nodes see it.  [default: localhost]")
 @click.option("--port", type=click.IntRange(1, 65535), help="The broker's port.  [default: 8883]")
 @click.option("--site", metavar="NAME", help="The site's name.  [default: default]")
@@ -25,13 +28,17 @@ if TYPE_CHECKING:
 )
 @config_option
 def init(
-    folder: Path, nodes: tuple[str, ...], authority: Path | None, **chosen: str | int | None
+    folder: Path,
+    nodes: tuple[str, ...],
+    bridges: tuple[str, ...],
+    authority: Path | None,
+    **chosen: str | int | None,
 ) -> None:
-    """Write a site's configs and certificates into FOLDER. Run it again to add nodes."""
+    """Write a site's configs and certificates into FOLDER. Run it again to add members."""
     from ..core.topics import level
     from ..ops.init import init
 
-    init(folder, nodes, authority, **chosen)
+    new_acl = init(folder, nodes, authority, bridges, **chosen)
 
     def path(name: str) -> str:
         return shlex.quote(str(folder / name))
@@ -45,6 +52,14 @@ def init(
     click.echo(f"  oddmote gateway --config {path('gateway/gateway.toml')}")
     for node in nodes:
         click.echo(f"  oddmote node --config {path(f'nodes/{level(node)}/node.toml')}")
+    for bridge in bridges:
+        config = path(f"bridges/{level(bridge)}/bridge.toml")
+        click.echo(f"  oddmote bridge --config {config}  # once that file names its devices")
+    if new_acl:
+        click.echo(
+            f"\n{path('broker/acl')} has changed. Give a running broker the new file and a SIGHUP, "
+            "or it will go on with its old rules for bridges."
+        )
 
 
 @click.command()

@@ -11,6 +11,7 @@ from .config import config_option
 from .data_options import data_options
 from .gateway import http_option
 from .options import FOLDER, broker_options, bundle_option
+from .rules import channel_kind_option, limit_option, switched_off_option
 from .training import training_options
 
 if TYPE_CHECKING:
@@ -82,6 +83,9 @@ def demo(seconds: float | None, out: Path, http: str | None, keep_running: bool)
     show_default="the bundle's, or 0.25",
     help="False incidents per node-week.",
 )
+@limit_option
+@switched_off_option
+@channel_kind_option
 @data_options
 @config_option
 def backtest(
@@ -92,11 +96,20 @@ def backtest(
     inject: bool,
     seed: int,
     budget: float | None,
+    limits: tuple[str, ...],
+    switched_off: tuple[str, ...],
+    channel_kind: tuple[str, ...],
 ) -> None:
     """Show what the nodes and the gateway would have made of a recording."""
+    from ..core.channel_kinds import parse_kinds
+    from ..gateway.rules import Rules
     from ..sim.commands import run_backtest
+    from ..training.prepare.channels import with_stated_kinds
 
-    run_backtest(data().test_part(), bundle, out, inject, seed, compare, budget)
+    zone = click.get_current_context().params["timezone"]  # the data's, which is the site's
+    rules, kinds = Rules.parse(limits, switched_off, timezone=zone), parse_kinds(channel_kind)
+    recording = with_stated_kinds(data().test_part(), kinds)
+    run_backtest(recording, bundle, out, inject, seed, compare, budget, rules)
 
 
 @click.command()

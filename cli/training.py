@@ -10,6 +10,7 @@ import click
 from .config import config_option
 from .data_options import data_options
 from .options import FILE, NEW_FILE
+from .rules import CHANNEL_KIND
 
 if TYPE_CHECKING:
     from ..training.data import Recording
@@ -42,6 +43,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "multiple": True,
         "help": "The smallest deviation to report.",
     },
+    "--channel-kind": CHANNEL_KIND,
 }
 
 

@@ -1,6 +1,6 @@
 """What a bundle says about itself: its nodes, their channels, and every threshold."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -16,6 +16,14 @@ BUDGET = 0.25  # false incidents per node-week: for 30 nodes, about one a day
 LARGEST = 1e15  # no sensor reads this, so beyond it a value is out of any range
 
 
+class Limit(Struct, frozen=True):
+    """A plain limit, which is broken once a channel has been beyond its value for so long."""
+
+    side: Literal["above", "below"]
+    value: float
+    seconds: Annotated[float, Meta(ge=0, le=LARGEST)] = 0.0
+
+
 class Channel(Struct, frozen=True, omit_defaults=True):
     name: str
     unit: str = ""
@@ -28,6 +36,9 @@ class Channel(Struct, frozen=True, omit_defaults=True):
     stuck_after: Positive | None = None  # equal readings in a row; None if it may be flat
     rests: tuple[float, ...] = ()  # ends of its scale at which it may sit, as a lamp does at 0
     missing_after: Positive | None = None  # time without a value; None for the gateway's default
+    kind: str = ""  # one of `channel_kinds.KINDS`, or empty for a level
+    dry_after: Positive | None = None  # ticks in a row that it may be 0 while its namesakes are not
+    limits: Annotated[tuple[Limit, ...], Meta(max_length=64)] = ()  # as its node declares them
 
 
 class Steady(Struct, frozen=True, array_like=True):
@@ -55,6 +66,7 @@ class NodeSpec(Struct, frozen=True):
     sphere: SphereSpec
     offline_after: Positive | None = None
     neighbours: tuple[int, ...] = ()  # positions in `Manifest.nodes`
+    period: Positive | None = None  # between its readings, where that is not the site's
 
     @property
     def signals(self) -> int:

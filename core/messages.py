@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from .errors import InputError
-from .manifest import Channel
+from .manifest import Channel, Limit
 from .reports import FLAG, MISFIT, Health, Records, Reports, frame_record, reading_record
 from .times import EARLIEST, LATEST
 
@@ -201,6 +201,7 @@ class Evidence(Struct, frozen=True):
     unit: str = ""
     neighbours: Literal["steady", "moved too"] | None = None
     until: datetime | None = None  # when it ended, which may be before its incident does
+    limit: Limit | None = None  # the plain limit that it broke
 
 
 class Attention(Struct, frozen=True):

@@ -9,16 +9,23 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints
 from ..core.bundle import Bundle
+from ..core.channel_kinds import CONVERTED, LEVEL
+from ..core.limits import LIMIT
+from ..core.manifest import Channel
 from ..core.reports import records
+from ..core.snapshot import copy_columns
+from .evidence.dry_run import DryRuns, find_dry_runs
 from .evidence.finding import Finding
 from .evidence.flat_run import FlatRun
 from .evidence.health import STUCK
-from .evidence.kinds import ROWS
+from .evidence.kinds import ROWS, SignalMemory
+from .incidents.breaches import take_breach
 from .incidents.checks import end_calm_checks, replace_long_dead, take_finding
+from .incidents.directions import restate_angles
 from .incidents.ledger import Ledger
 from .incidents.naming import Trail, name_faults
 from .ingest.alignment import Part
-from .ingest.signals import Ticks
+from .ingest.signals import Counts, Key, Ticks
 from .models.naming import FaultNamer, StateNamer
 from .models.network import NetworkScorer, Snapshots
 from .models.warm_start import Basis
@@ -42,6 +49,16 @@ class Recent:
         self.snapshots = np.zeros((rows, signals + len(manifest.nodes)))
 
 
+@dataclass
+class Kinds:
+    """What is remembered for the kinds of channel. Each is by node, and then by channel."""
+
+    declared: dict[str, dict[str, Channel]] = field(default_factory=dict[str, dict[str, Channel]])
+    converted: dict[str, dict[str, str]] = field(default_factory=dict[str, dict[str, str]])
+    counts: Counts = field(default_factory=Counts)
+    dry_runs: DryRuns = field(default_factory=DryRuns)
+
+
 class Models:
     """A bundle's graphs, loaded."""
 
@@ -53,11 +70,18 @@ class Models:
 
 class Scorer:
     def __init__(
-        self, bundle: Bundle | None, state: WatchState, recent: Recent, ledger: Ledger, tick: int
+        self,
+        bundle: Bundle | None,
+        state: WatchState,
+        recent: Recent,
+        ledger: Ledger,
+        tick: int,
+        kinds: Kinds,
     ) -> None:
         self._models, self._recent = bundle and Models(bundle), recent
         self._ledger, self._tick = ledger, tick
         self.watch = Watch(state, ledger, self._models and self._models.basis, tick)
+        self._kinds = kinds
         if bundle and bundle.id != recent.bundle:
             recent.start(bundle)
 
@@ -72,7 +96,11 @@ class Scorer:
         """Score these ticks, and take each of the `findings`, which are in order, at its time."""
         watch, ledger, models = self.watch, self._ledger, self._models if aligned else None
         watch.admit(watch.signals.newcomers(parts))
-        ticks, scene = watch.signals.gather(times, parts), watch.scene
+        self._follow_kinds(int(times[0]))
+        signals, scene = watch.signals, watch.scene
+        ticks = signals.judged(read := signals.gather(times, parts, self._kinds.counts))
+        dry = find_dry_runs(self._kinds.dry_runs, signals, read) if aligned else ()
+        dry, flat = deque(sorted(dry, key=lambda one: one.time)), signals.may_repeat.nonzero()[0]
         network = np.full_like(ticks.scores, np.nan)
         if models:
             network = models.network(snapshots := models.snapshots(ticks))
@@ -83,6 +111,9 @@ class Scorer:
         for row, time in enumerate(times.tolist()):
             while findings and findings[0].time <= time:
                 self.take(findings.popleft())
+            while dry and dry[0].time <= time:
+                take_finding(ledger, dry.popleft(), self._tick)
+            scene.memory.runs.surprise[flat] = 0
             watch.reports = parts, row
             watch.step(time, ticks.signals[row], of_nodes[row], aligned)
             expected[row], strain[row] = scene.expected(), np.fmax.reduce(scene.ratios, initial=0)
@@ -93,18 +124,60 @@ class Scorer:
                     watch.tracker.members, scene, ledger, trail, models.name_fault, self._tick
                 )
             if ledger.faults:
+                values = read.signals[row], ticks.signals[row]
+                restate_angles(watch.tracker.members, ledger, signals, time, *values)
                 end_calm_checks(ledger, time, self._tick)
                 replace_long_dead(ledger, time)
         with np.errstate(over="ignore"):  # a reading may be too large for the store's float32
-            results.scores += self._scores(parts, ticks, network, expected, strain)
+            expected = signals.as_read(expected, read.signals, ticks.signals)
+            results.scores += self._scores(parts, read, network, expected, strain)
 
     def take(self, finding: Finding) -> None:
-        """A node's own rule for a stuck channel only counts where the gateway's cannot tell."""
+        """A node's own rule for a stuck channel only counts where the gateway's cannot tell. For
+        a channel that may repeat itself, that is the rule from training, if there is one."""
         watch, evidence = self.watch, finding.evidence
         signal = watch.signals.column.get((evidence.node, evidence.channel or ""))
         judged = signal is not None and watch.limits.peaks.ready[ROWS[FlatRun], signal].all()
-        if finding.over or finding.kind != STUCK or not judged:
+        if finding.kind == STUCK and signal is not None and not finding.over:
+            channel = watch.signals.described[signal]
+            if channel.stuck_after is None if watch.signals.may_repeat[signal] else judged:
+                return
+        if finding.kind == LIMIT:
+            take_breach(self._ledger, finding)
+        else:
             take_finding(self._ledger, finding, self._tick)
+
+    def declare(self, node: str, channels: dict[str, Channel]) -> None:
+        self._kinds.declared = self._kinds.declared | {node: channels}
+
+    def _follow_kinds(self, time: int) -> None:
+        """A signal that is now converted in another way is another number, and is learned anew."""
+        watch, kinds = self.watch, self._kinds
+        if watch.signals.declared is kinds.declared:
+            return
+        before, kinds.converted = kinds.converted, {}
+        watch.signals.declare(kinds.declared)
+        changed: set[Key] = set()
+        for (node, name), channel in zip(watch.signals.keys, watch.signals.described, strict=True):
+            kind = channel.kind if channel.kind in CONVERTED else LEVEL
+            kinds.converted.setdefault(node, {})[name] = kind
+            if kind != before.get(node, {}).get(name, kind):
+                changed.add((node, name))
+        for _, fault, departure in watch.tracker.members:
+            if (fault.evidence.node, departure.signal) in changed:
+                self._ledger.end(fault, "forgotten", time)
+        if changed:
+            self._start_afresh(np.array([watch.signals.column[key] for key in changed]))
+
+    def _start_afresh(self, signals: Ints) -> None:
+        watch, start = self.watch, self._models and self._models.basis.start
+        memory, modelled = watch.state.signals, signals[signals < watch.signals.modelled]
+        copy_columns(SignalMemory.fresh(1), 0 * signals, memory, signals)
+        if start:
+            copy_columns(start.signals, modelled, memory, modelled)
+            memory.neighbours.weight[:, modelled] = 0  # as for any signal that joins the others
+        watch.tracker.refresh()
+        watch.fit_limits()
 
     def _scores(
         self, parts: list[Part], ticks: Ticks, network: Floats, expected: Floats, strain: Floats

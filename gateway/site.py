@@ -13,19 +13,25 @@ import numpy as np
 
 from ..core.bundle import Bundle
 from ..core.errors import InputError
-from ..core.manifest import BUDGET
+from ..core.limits import LIMIT
+from ..core.manifest import BUDGET, Channel
 from ..core.messages import Incident
 from ..core.reports import Reports
 from ..core.times import EARLIEST, LATEST, SECOND, from_datetime
 from .evidence.baselines import VIEWS
 from .evidence.health import Condition, FlagCheck
+from .evidence.plain_limits import Breaches, LimitCheck
 from .evidence.presence import Presence, PresenceCheck
 from .incidents.adoption import faults_of
+from .incidents.breaches import adopt_breaches, end_lifted
 from .incidents.cover import Cover, cover_of_site
 from .incidents.ledger import Book, Ledger
+from .incidents.state import Observation
 from .ingest.alignment import GRACE, Aligner, Part, Span, Waiting
+from .ingest.signals import Key
 from .results import Results, Scores
-from .scoring import Recent, Scorer
+from .rules import NO_RULES, Rules
+from .scoring import Kinds, Recent, Scorer
 from .watch import WatchState
 
 CELLS = 1 << 20  # ticks × signals scored at once, which bounds the memory that a backlog takes
@@ -46,6 +52,8 @@ class SiteState:
     recent: Recent = field(default_factory=Recent)
     book: Book = field(default_factory=Book)
     forgotten: set[str] = field(default_factory=set[str])  # nodes that are no longer expected
+    kinds: Kinds = field(default_factory=Kinds)
+    breaches: Breaches = field(default_factory=Breaches)
 
 
 class Site:
@@ -56,6 +64,7 @@ class Site:
         grace: float = GRACE,
         budget: float | None = None,
         tick: int = SECOND,
+        rules: Rules = NO_RULES,
     ) -> None:
         """A bundle says which nodes to expect, and sets the tick. Without one, each signal is
         watched against its own past."""
@@ -64,11 +73,15 @@ class Site:
         self.specs = {spec.name: spec for spec in manifest.nodes} if manifest else {}
         self.tick = manifest.tick if manifest else tick
         self.aligner = Aligner(state.waiting, self.tick, self.specs, grace)
-        self._presence = PresenceCheck(state.nodes, self.specs, self.tick)
+        self._presence = PresenceCheck(state.nodes, self.specs, self.tick, rules.switched_off)
         self._flags = FlagCheck(state.channels, self.specs)
         self._ledger = Ledger(state.book)
-        self._scorer = Scorer(bundle, state.watch, state.recent, self._ledger, self.tick)
+        self._scorer = Scorer(
+            bundle, state.watch, state.recent, self._ledger, self.tick, state.kinds
+        )
         self.watch = self._scorer.watch
+        self._limits = LimitCheck(state.breaches, rules.limits, self._channel)
+        self._review_limits(state.breaches)
         self._trained_budget = manifest.watch.budget if manifest else BUDGET
         self.set_budget(budget)
         self._strays: list[tuple[str, Reports]] = []
@@ -85,6 +98,16 @@ class Site:
             presence.stopped = stopped
         if not stopped:
             self.aligner.clock.hear(node, now, skewed)
+
+    def declare(self, node: str, channels: tuple[Channel, ...]) -> None:
+        """Take a node's word for its channels: their limits and, where the bundle does not know
+        them, their kinds and units."""
+        known, breaches = self.state.kinds.declared.get(node, {}), self.state.breaches.get(node, {})
+        # A node that has just started may not have met all its channels again.
+        broken = {n: one for n, one in known.items() if any(b.raised for b in breaches.get(n, ()))}
+        if (declared := broken | {one.name: one for one in channels}) != known:
+            self._scorer.declare(node, declared)
+            self._review_limits([node])
 
     def receive(self, node: str, reports: Reports, now: float) -> Reports | None:
         """Take a node's next reports. Hands back those that came too late to be scored here, but
@@ -124,6 +147,8 @@ class Site:
             return ()
         for fault in list(self._ledger.members(incident_id)):
             self._ledger.end(fault, "accepted", self.state.waiting.closed)
+            if fault.kind == LIMIT:  # nothing is dead, and the next breach is a new one
+                self._ledger.observe(fault, Observation.DROP, self.state.waiting.closed)
             self.watch.tracker.take_as_normal(fault)
         return case.incident.nodes
 
@@ -131,7 +156,15 @@ class Site:
         """Expect these nodes no more, and the ones forgotten before again."""
         gone, self.state.forgotten = nodes - self.state.forgotten, nodes
         for node in gone:
-            for known in (self.state.nodes, self.state.channels, self._latest):
+            state, kinds = self.state, self.state.kinds
+            for known in (
+                state.nodes,
+                state.channels,
+                state.breaches,
+                kinds.counts,
+                kinds.dry_runs,
+                self._latest,
+            ):
                 known.pop(node, None)
             self.aligner.clock.forget(node)
         for fault in [one for one in self._ledger.faults if one.evidence.node in gone]:
@@ -145,6 +178,11 @@ class Site:
         state, watch = self.state, self.watch
         incidents = [one for one in incidents if one.id not in self._ledger.cases]
         for incident in incidents:
+            if incident.kind == LIMIT:
+                faults = list(adopt_breaches(incident, state.breaches))
+                self._ledger.adopt(incident, faults, state.waiting.closed)
+                self._review_limits(incident.nodes)
+                continue
             faults = list(faults_of(incident, watch.scene))
             self._ledger.adopt(incident, faults, state.waiting.closed)
             for fault in (fault for fault in faults if fault.departure is None):
@@ -159,7 +197,7 @@ class Site:
                     own = state.channels.setdefault(node, {})
                     own.setdefault(channel, Condition()).raised.add(fault.kind)
         watch.tracker.refresh()
-        for one in (one for incident in accepted for one in incident.evidence):
+        for one in (one for incident in accepted for one in incident.evidence if not one.limit):
             signal = watch.signals.column.get((one.node, one.channel or ""))
             if signal is not None and not watch.scene.unsound[signal]:
                 watch.scene.evidence.rejoin(signal, VIEWS)
@@ -170,6 +208,18 @@ class Site:
         behind = self.aligner.clock.behind
         wrong = {n for n in astray if n not in behind or self.aligner.clock.is_wrong(n, now)}
         return cover_of_site(self.watch.scene, self._ledger, self._latest, wrong)
+
+    def _channel(self, key: Key) -> Channel:
+        node, name = key
+        own = self.state.kinds.declared.get(node, {}).get(name, Channel(name))
+        modelled = self.specs[node].channels if node in self.specs else ()
+        unit = own.unit or next((one.unit for one in modelled if one.name == name), "")
+        return Channel(name, unit, limits=own.limits)
+
+    def _review_limits(self, nodes: Iterable[str]) -> None:
+        for node in nodes:
+            self._limits.refresh(node)
+            end_lifted(self._ledger, node, self._limits.channel, self.state.waiting.closed)
 
     def _notice_silence(self, now: float) -> None:
         clock, longest = self.aligner.clock, SILENT_GRACES * self.aligner.grace
@@ -186,6 +236,7 @@ class Site:
         found = [*self._presence.run(span, excused)]
         for part in span.parts:
             found += self._flags.run(part, span.times[part.rows])
+            found += self._limits.run(part, span.times[part.rows])
             self._latest[part.node] = part
         findings = deque(sorted(found, key=lambda finding: finding.time))
         step = max(1, CELLS // max(1, len(self.watch.signals)))
@@ -201,6 +252,7 @@ class Site:
         times = (times + (present - times[-1])).clip(min=EARLIEST)
         part = Part(node, reports, np.arange(len(times)))
         found = [*self._presence.returned(node, int(times[0])), *self._flags.run(part, times)]
+        found += self._limits.run(part, times)
         findings, first = (
             deque(sorted(found, key=lambda one: one.time)),
             max(0, len(times) - STRAY_TICKS),
@@ -212,7 +264,9 @@ class Site:
 def try_out(bundle: Bundle) -> None:
     """Raise an InputError unless a site can score with this bundle."""
     try:
-        scorer = Scorer(bundle, WatchState(), Recent(), Ledger(Book()), bundle.manifest.tick)
+        scorer = Scorer(
+            bundle, WatchState(), Recent(), Ledger(Book()), bundle.manifest.tick, Kinds()
+        )
         scorer.run(np.zeros(1, np.int64), [], deque(), Results())
     except InputError:
         raise

@@ -44,7 +44,7 @@ class ScoringAgent:
         self.channels = self.modelled = tuple(detector.channels)
         self._tick, self._raw = bundle.manifest.tick, raw
         self.spacing = _spacing(len(self.channels) * SECOND / bundle.manifest.period)
-        self._trained_period = self._period = bundle.manifest.period
+        self.trained_period = self._period = detector.spec.period or bundle.manifest.period
         self._first_times: list[int] = []
         self._others: HealthCheck | None = None
         # The readings of a frame that is not yet full.
@@ -95,7 +95,7 @@ class ScoringAgent:
     def _find_period(self, times: Ints) -> None:
         """Only a run's first readings count, so that later reports say the same in any batches."""
         self._first_times += times[: PACE_READINGS - len(self._first_times)].tolist()
-        trained, gap = self._trained_period, _usual_gap(self._first_times)
+        trained, gap = self.trained_period, _usual_gap(self._first_times)
         self._period = gap if gap and not 1 / SAME_PACE < gap / trained < SAME_PACE else trained
         if len(self._first_times) == PACE_READINGS:
             self.detector.set_pace(trained / self._period)

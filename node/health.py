@@ -1,7 +1,8 @@
 """Checks that need no model: is a channel missing, out of range or stuck?
 
 A channel is stuck once its valid readings have repeated one value too often. Training says how
-often that is. A channel that no model knows shows it by how long it has rested before.
+often that is. A channel that no model knows shows it by how long it has rested before, unless it
+may be a switch: it has only ever read 0 or 1, or its kind says that it repeats itself.
 """
 
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.arrays import Bools, Flags, Floats, Ints, hold, run_lengths
+from ..core.channel_kinds import REPEATING
 from ..core.manifest import Channel
 from ..core.reports import Health
 
@@ -38,6 +40,8 @@ class HealthCheck:
         self.state = HealthState(last, np.zeros(last.shape, np.int64), self._stuck_after(1))
         self._trained = trained
         self._longest, self._changes = np.zeros((2, *last.shape), np.int64)
+        self._repeating = np.array([[channel.kind in REPEATING for channel in channels]])
+        self._binary = np.ones(last.shape, np.bool_)
 
     def set_pace(self, readings: float) -> None:
         """The node makes this many readings in the time of one in training. A faster node needs
@@ -57,7 +61,9 @@ class HealthCheck:
             repeats = count - np.maximum.accumulate((valid & ~same) * count)
         else:
             repeats = run_lengths(same, state.repeats)
-        limit = state.stuck_after if self._trained else self._learn_limit(valid & ~same, repeats)
+        limit = (
+            state.stuck_after if self._trained else self._learn_limit(held, valid & ~same, repeats)
+        )
         state.last, state.repeats = held[-1:].copy(), repeats[-1:]
 
         stuck = repeats >= limit
@@ -71,10 +77,13 @@ class HealthCheck:
     def _stuck_after(self, scale: float) -> Ints:
         return np.array([[round(n * scale) if n else NEVER for n in self._as_trained]], np.int64)
 
-    def _learn_limit(self, changed: Bools, repeats: Ints) -> Ints:
+    def _learn_limit(self, held: Floats, changed: Bools, repeats: Ints) -> Ints:
         """For each reading. A run is one reading longer than its repeats."""
         ended = changed * (1 + np.vstack([self.state.repeats, repeats[:-1]]))
         longest = np.maximum(self._longest, np.maximum.accumulate(ended))
         changes = self._changes + changed.cumsum(axis=0)
         self._longest, self._changes = longest[-1:], changes[-1:]
-        return np.where(changes > CHANGES, (MARGIN * longest).clip(FEWEST) - 1, NEVER)
+        other = changed & (held != 0) & (held != 1)
+        binary = self._binary & ~np.logical_or.accumulate(other)
+        self._binary, shown = binary[-1:], (changes > CHANGES) & ~binary & ~self._repeating
+        return np.where(shown, (MARGIN * longest).clip(FEWEST) - 1, NEVER)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from ..core.limits import Breach
 from .detector import Detector, DetectorState
 from .sources.jsonlines import Reading
 
@@ -15,6 +16,7 @@ class NodeMemory:
     owner: str = ""  # the bundle and the settings for which `detector` holds
     detector: DetectorState | None = None
     waiting: list[Reading] = field(default_factory=list[Reading])  # of a frame that is not full
+    breaches: dict[str, list[Breach]] = field(default_factory=dict[str, list[Breach]])  # by channel
 
     def take_from(self, detector: Detector, owner: str) -> None:
         self.owner, self.detector = owner, detector.state()

@@ -1,20 +1,23 @@
 """Keeps the right agent running through new channels, new bundles and restarts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
 import numpy as np
 from msgspec.structs import replace
 
+from ..core.arrays import Floats, Ints
 from ..core.bundle import Bundle
 from ..core.errors import InputError
 from ..core.files import write_atomically
+from ..core.limits import Breach, breaches_of, quote, valid_values
 from ..core.manifest import Channel
 from ..core.messages import MAX_CHANNELS
 from ..core.reports import Reports
 from ..core.snapshot import freeze, thaw
 from .agent import LearningAgent, ScoringAgent
+from .alarm import Broken
 from .fit import check_fit, listed
 from .memory import NodeMemory
 from .model_cache import ModelCache
@@ -34,8 +37,10 @@ class Runner:
         self._node, self._raw = settings.name, settings.raw
         self._declared = {channel.name: channel for channel in declared}
         self._channels = dict(self._declared)  # and those met on standard input
+        self._described = {name: settings.described(one) for name, one in self._channels.items()}
         self._models = ModelCache(settings.state, self._node)
-        self._period = 0
+        self._breaches: dict[str, list[Breach]] = {}
+        self.broken: list[Broken] = []  # the limits that the last readings have broken
         self._memory_file = settings.state / "memory"
         self.agent = self._agent(self._first_bundle(settings.bundle))
         self._waiting = self._recall()
@@ -48,10 +53,21 @@ class Runner:
     @property
     def period(self) -> int:
         """The time between the readings that its model was trained on, or 0 with no model."""
-        return self._period if self.running else 0
+        return self.agent.trained_period if isinstance(self.agent, ScoringAgent) else 0
+
+    @property
+    def channels(self) -> list[Channel]:
+        """As declared or as met, and with what the settings say of them."""
+        return list(self._described.values())
+
+    @property
+    def met(self) -> int:
+        """How many channels it has. They only ever grow."""
+        return len(self._channels)
 
     def feed(self, readings: Sequence[Reading]) -> Reports | None:
         self._meet(readings)
+        self.broken = []
         # Only whole frames go in, so that a change of agent strands no reading.
         waiting = [*self._waiting, *readings]
         whole = len(waiting) - len(waiting) % self.agent.frame
@@ -59,10 +75,15 @@ class Runner:
         if not due:
             return None
         rows = [[values.get(name, math.nan) for name in self.agent.channels] for _, values in due]
-        return self.agent.feed(np.array([time for time, _ in due]), np.array(rows))
+        times, values = np.array([time for time, _ in due]), np.array(rows)
+        if (reports := self.agent.feed(times, values)) and self._settings.limits:
+            self.broken = sorted(self._follow_limits(reports, times, values))
+        return reports
 
     def remember(self, *, stopped: bool = False) -> None:
-        memory = NodeMemory(stopped, waiting=self._waiting if stopped else [])
+        memory = NodeMemory(
+            stopped, waiting=self._waiting if stopped else [], breaches=self._breaches
+        )
         if isinstance(self.agent, ScoringAgent):
             memory.take_from(self.agent.detector, _identity(self.agent))
         try:
@@ -98,12 +119,11 @@ class Runner:
 
     def _agent(self, bundle: Bundle | None) -> ScoringAgent | LearningAgent:
         if bundle is None:
-            return LearningAgent(list(self._channels.values()), raw=self._raw)
+            return LearningAgent(self.channels, raw=self._raw)
         if not self._settings.keeps_model_loaded:
             bundle = UnloadedBundle.from_bytes(bundle.to_bytes())
         agent = ScoringAgent(self._with_declared_ranges(bundle), self._node, raw=self._raw)
-        agent.take_on(list(self._channels.values()))
-        self._period = bundle.manifest.period
+        agent.take_on(self.channels)
         return agent
 
     def _with_declared_ranges(self, bundle: Bundle) -> Bundle:
@@ -132,10 +152,24 @@ class Runner:
                     continue
                 if len(self._channels) + len(modelled) < MAX_CHANNELS:
                     self._channels[name] = Channel(name)
+                    self._described[name] = self._settings.described(Channel(name))
                 else:
                     self._notices.add("width", f"channels past {MAX_CHANNELS:,} are ignored")
         if len(self._channels) > known:
-            self.agent.take_on(list(self._channels.values()))
+            self.agent.take_on(self.channels)
+
+    def _follow_limits(self, reports: Reports, times: Ints, values: Floats) -> Iterator[Broken]:
+        rows = np.arange(len(times)) // self.agent.frame
+        for column, name in enumerate(self.agent.channels):
+            if (channel := self._described.get(name)) and channel.limits:
+                own = valid_values(reports, column, rows, values[:, column])
+                self._breaches[name] = breaches_of(channel, self._breaches.get(name, ()))
+                for breach in self._breaches[name]:
+                    words = quote(breach.limit, channel.unit)
+                    crossings = breach.follow(times, own)
+                    yield from (
+                        Broken(int(times[c.row]), name, words) for c in crossings if not c.over
+                    )
 
     def _recall(self) -> list[Reading]:
         try:
@@ -151,6 +185,7 @@ class Runner:
             self._notices.add("killed", text)
         if isinstance(self.agent, ScoringAgent):
             memory.give_to(self.agent.detector, _identity(self.agent))
+        self._breaches = memory.breaches
         return memory.waiting
 
 

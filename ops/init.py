@@ -1,6 +1,7 @@
 """`oddmote init`: a folder for each of a site's members, ready to be copied to its machine.
 
-It never overwrites a file, so running it again only adds nodes.
+Running it again only adds nodes and bridges. All that it ever rewrites is the bridges' part of the
+ACL.
 """
 
 import json
@@ -32,6 +33,13 @@ _SOURCES = """
 """
 
 
+_DEVICES = """
+# Say what its devices are, and which broker they are on. docs/bridge.md has the other kinds.
+devices = "zigbee2mqtt"
+from = "mqtt://localhost:1883"
+"""
+
+
 class SitePlan(msgspec.Struct, frozen=True):
     """What the first run settles."""
 
@@ -41,12 +49,20 @@ class SitePlan(msgspec.Struct, frozen=True):
 
 
 def init(
-    folder: Path, nodes: Sequence[str], authority_folder: Path | None, **chosen: str | int | None
-) -> None:
-    """`chosen` holds the fields of `SitePlan`, with None for those that the user left out."""
-    for node in nodes:
-        if len(level(check_name(node, "node"))) > MAX_COMMON_NAME or not node.strip("."):
-            raise InputError(f"{node!r} cannot name a certificate: it is too long, or only dots")
+    folder: Path,
+    nodes: Sequence[str],
+    authority_folder: Path | None,
+    bridges: Sequence[str] = (),
+    **chosen: str | int | None,
+) -> bool:
+    """`chosen` holds the fields of `SitePlan`, with None for those that the user left out. Returns
+    whether an ACL that was there before has changed."""
+    for what, prefix, names in (("node", "", nodes), ("bridge", mosquitto.BRIDGE, bridges)):
+        for name in names:
+            if len(prefix + level(check_name(name, what))) > MAX_COMMON_NAME or not name.strip("."):
+                raise InputError(
+                    f"{name!r} cannot name a certificate: it is too long, or only dots"
+                )
     if not str(folder.resolve()).isprintable():
         raise InputError("Mosquitto's config cannot hold this folder's name")
     record = folder / "site.json"
@@ -59,6 +75,7 @@ def init(
     _write(home / "mosquitto.conf", mosquitto.standalone_config(site.port, local, home))
     _write(home / "systemd.conf", mosquitto.service_config(site.port, local))
     _write(home / "apparmor", mosquitto.apparmor_rules(home))
+    had_acl = (home / "acl").exists()
     _write(home / "acl", mosquitto.acl(Topics(site.site)))
     _member(authority, site, folder / "gateway" / "gateway", mosquitto.GATEWAY, state="state")
     _member(authority, site, folder / "operator" / "operator", mosquitto.OPERATOR)
@@ -66,6 +83,26 @@ def init(
     for node in nodes:
         stem = folder / "nodes" / level(node) / "node"
         _member(authority, site, stem, level(node), _SOURCES, id=node, state="state")
+    for bridge in map(level, bridges):
+        stem = folder / "bridges" / bridge / "bridge"
+        _member(authority, site, stem, mosquitto.BRIDGE + bridge, _DEVICES, state="state")
+    return _confine_bridges(folder, Topics(site.site)) and had_acl
+
+
+def _confine_bridges(folder: Path, topics: Topics) -> bool:
+    """A member whose folder has been moved to its machine still has its certificate, so the
+    names that are in the ACL stay there."""
+    path = folder / "broker" / "acl"
+    old = path.read_text(encoding="utf-8")
+    bridges = mosquitto.bridges_in(old) | _certified(folder, "bridge")
+    nodes = mosquitto.nodes_in(old) | _certified(folder, "node")
+    if (new := mosquitto.with_bridges(old, topics, bridges, nodes)) != old:
+        write_atomically(path, new.encode(), path.stat().st_mode & 0o777)
+    return new != old
+
+
+def _certified(folder: Path, what: str) -> set[str]:
+    return {file.parent.name for file in folder.glob(f"{what}s/*/{what}.crt")}
 
 
 def _settle(path: Path, chosen: dict[str, str | int]) -> SitePlan:

@@ -2,13 +2,20 @@
 
 import getpass
 import re
+from collections.abc import Iterable
 from pathlib import PurePath
 
+from ..core.errors import InputError
 from ..core.messages import MAX_MESSAGE
 from ..core.topics import Topics
 
 # A node's name is percent-encoded, so none can have a colon in it.
 GATEWAY, OPERATOR, VIEWER = "oddmote:gateway", "oddmote:operator", "oddmote:viewer"
+BRIDGE = "oddmote:bridge:"  # and then its name
+_BEGIN = (
+    "# The bridges. `oddmote init` writes this part anew each time, so make no changes in it.\n"
+)
+_END = "# End of the bridges.\n"
 # As in deploy/oddmote-broker.service.
 SERVICE_FILES, SERVICE_STATE = PurePath("/etc/oddmote/broker"), PurePath("/var/lib/oddmote-broker")
 
@@ -63,7 +70,7 @@ def apparmor_rules(folder: PurePath) -> str:
 def acl(topics: Topics) -> str:
     root = topics.root
     return f"""\
-# A node may use only the topics under its own name, so a new node needs no change here.
+# A node may use only the topics under its own name, so a new node needs no rule of its own.
 pattern write {root}/nodes/%u/reports
 pattern write {root}/nodes/%u/status
 pattern write {root}/nodes/%u/holding
@@ -105,3 +112,34 @@ topic write homeassistant/status
 # user attic
 # topic deny #
 """
+
+
+def with_bridges(acl: str, topics: Topics, bridges: Iterable[str], nodes: Iterable[str]) -> str:
+    """The ACL with its part for the bridges brought up to date, and all else as it was. A bridge
+    cannot know its devices beforehand, so it may be any node but these. Names are topic levels."""
+    root = topics.root
+    rules = [
+        *(f"write {root}/nodes/+/{leaf}" for leaf in ("reports", "status", "holding")),
+        *(f"read {root}/nodes/+/{leaf}" for leaf in ("ack", "refill", "order", "model/#")),
+        f"read {topics.gateway_status}",
+        *(f"deny {root}/nodes/{node}/#" for node in sorted(nodes)),
+    ]
+    lines = "".join(f"topic {rule}\n" for rule in rules)
+    part = "".join(f"user {BRIDGE}{name}\n{lines}" for name in sorted(bridges))
+    before, found, rest = acl.partition(_BEGIN)
+    if found and _END not in rest:
+        raise InputError(f"the broker's acl has lost the line {_END.strip()!r}: put it back")
+    if not found and not part:
+        return acl
+    return "".join([before, "" if found else "\n", _BEGIN, part, _END, rest.partition(_END)[2]])
+
+
+def bridges_in(acl: str) -> set[str]:
+    part = acl.partition(_BEGIN)[2].partition(_END)[0]
+    return set(re.findall(rf"^user {BRIDGE}(.+)$", part, re.M))
+
+
+def nodes_in(acl: str) -> set[str]:
+    """Those that the bridges are kept from."""
+    part = acl.partition(_BEGIN)[2].partition(_END)[0]
+    return set(re.findall(r"^topic deny .*/nodes/([^/]+)/#$", part, re.M))

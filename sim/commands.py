@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.bundle import Bundle
+from ..gateway.rules import NO_RULES, Rules
 from ..training.data import Recording
 from ..training.faults import Fault
 from ..training.progress import progress_bars
 from ..training.replay import conform
-from .backtest import offline
+from .backtest import check_rules, offline
 from .console import show
 from .report import Entry, compare, write_report
 from .runs import Player, Run, Trial, play, play_with_faults, write
@@ -24,18 +25,19 @@ def run_backtest(
     seed: int,
     other: Bundle | None = None,
     budget: float | None = None,
+    rules: Rules = NO_RULES,
 ) -> None:
     """`other` is a bundle to compare with, on the same readings and the same faults."""
     for_other = other and conform(recording, other.manifest)  # a mismatch is told at once
-    trial = _try(
-        offline(bundle, budget), _prepare(recording, bundle, out), bundle, inject, seed, budget
-    )
+    recording = _prepare(recording, bundle, out)
+    check_rules(rules, recording)
+    trial = _try(offline(bundle, budget, rules), recording, bundle, inject, seed, budget)
     rival = None
     if other and for_other:
         faults = [catch.fault for catch in trial.faulty.catches] if trial.faulty else []
         if len(for_other.tracks) == 1:  # each bundle has its own name for a lone node
             faults = [replace(fault, node=next(iter(for_other.tracks))) for fault in faults]
-        rival = _try(offline(other, budget), for_other, other, inject, seed, budget, faults)
+        rival = _try(offline(other, budget, rules), for_other, other, inject, seed, budget, faults)
     _finish(trial, out, rival)
 
 

@@ -22,10 +22,11 @@ from ..core.times import nearest_tick
 from ..core.topics import check_name
 from ..export import Draft
 from ..gateway.ingest.alignment import Aligner, Waiting
-from ..gateway.ingest.signals import Signals, Ticks
+from ..gateway.ingest.signals import Counts, Signals, Ticks
 from ..gateway.models.layout import Layout
 from ..gateway.models.network import Snapshots
 from ..node.agent import NARROW
+from .data.merge import own_periods
 from .data.recording import Recording
 from .fit import network
 from .fit.encoders import SAMPLE, Frames, find_neighbours, sample, train_encoders
@@ -35,8 +36,8 @@ from .fit.spheres import train_sphere
 from .fit.states import train_state_gtn
 from .fit.warm_start import KEPT_CELLS, warm_up
 from .models.fitting import seeded
-from .prepare import cleaning
-from .prepare.channels import ODD, as_declared, describe, patience
+from .prepare import cleaning, kinds
+from .prepare.channels import ODD, patience
 from .prepare.feedback import as_it_should_be, false_alarms, named_faults
 from .prepare.holdout import Holdout
 from .progress import track
@@ -53,14 +54,14 @@ def train(recording: Recording, settings: Settings) -> Draft:
     frame, harmless = settings.frame or recording.frame, false_alarms(recording)
     named, recording = list(named_faults(recording)), as_it_should_be(recording)
     _check(recording, frame, settings)
-    declared = {node: as_declared(own, settings.channels) for node, own in recording.tracks.items()}
-    bad = cleaning.find_bad_stretches(recording, declared, harmless)
+    declared = kinds.with_kinds(recording, settings.channels, settings.kinds)
+    bad = cleaning.find_bad_stretches(*kinds.as_signals(recording, declared), harmless)
     recording = cleaning.without(recording, bad)
     rng = np.random.default_rng(settings.seed)
     times = max((own.times for own in recording.tracks.values()), key=len)[frame - 1 :: frame]
     holdout = Holdout.of(times)
     with seeded(settings.seed):
-        draft, frames = _train_nodes(recording, settings, frame, times, holdout, rng)
+        draft, frames = _train_nodes(recording, declared, settings, frame, times, holdout, rng)
         # The fault GTN needs only the end of a long recording.
         end = int(times[-max(1000, KEPT_CELLS // Layout(draft.manifest).signals) :][0])
         frames = [own.since(end) for own in frames]
@@ -109,6 +110,7 @@ def _check(recording: Recording, frame: int, settings: Settings) -> None:
 
 def _train_nodes(
     recording: Recording,
+    declared: kinds.Channels,
     settings: Settings,
     frame: int,
     times: Ints,
@@ -121,8 +123,13 @@ def _train_nodes(
         node for one in false_alarms(recording) if one.confidence is None for node in one.nodes
     }
     odd = [0 if node in excused else ODD for node in recording.tracks]
-    channels = [describe(own, settings.channels, tick, odd[i]) for i, own in enumerate(tracks)]
-    frames = [Frames.of(*pair, frame) for pair in zip(tracks, channels, strict=True)]
+    judged, _ = kinds.as_signals(recording, declared)
+    channels = kinds.describe_all(recording, judged, declared, tick, odd)
+    whole = [
+        kinds.frames_of(*pair, frame) for pair in zip(judged.tracks.values(), channels, strict=True)
+    ]
+    frames = [kinds.for_the_encoder(own) for own in whole]
+    periods = own_periods(recording)
     neighbours = find_neighbours(frames, sample(times, holdout, rng, min(SAMPLE, len(times))))
     encoders = train_encoders(frames, neighbours, settings.code_size, holdout, rng)
 
@@ -136,10 +143,19 @@ def _train_nodes(
         offline_after = patience(tracks[i].times[frame - 1 :: frame], tick, odd[i])
         code_size = encoders[i].sizes["code_size"]
         specs.append(
-            NodeSpec(node, channels[i], code_size, raw, sphere, offline_after, neighbours[i])
+            NodeSpec(
+                node,
+                channels[i],
+                code_size,
+                raw,
+                sphere,
+                offline_after,
+                neighbours[i],
+                periods.get(node),
+            )
         )
     draft.manifest = replace(draft.manifest, nodes=tuple(specs))
-    return draft, frames
+    return draft, whole
 
 
 def align(recording: Recording, bundle: Bundle) -> Ticks:
@@ -150,11 +166,12 @@ def align(recording: Recording, bundle: Bundle) -> Ticks:
     frame, tick = bundle.manifest.frame, bundle.manifest.tick
     own = (nearest_tick(one.times[frame - 1 :: frame], tick) for one in recording.tracks.values())
     ticks, filled = signals.gather(reduce(np.union1d, own, np.empty(0, np.int64)), []), 0
+    counts: Counts = {}
     for stop, stretch in replay(recording, bundle, "Replaying the nodes"):
         for node, reports in stretch.items():
             aligner.add(node, reports, 0)
         if span := aligner.close(stop, 0):
-            ticks.put(filled, signals.gather(span.times, span.parts))
+            ticks.put(filled, signals.judged(signals.gather(span.times, span.parts, counts)))
             filled += len(span.times)
     return ticks.take(slice(filled))
 

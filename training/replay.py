@@ -8,11 +8,12 @@ import numpy as np
 
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
-from ..core.manifest import Channel, Manifest
+from ..core.manifest import Manifest
 from ..core.reports import Reports
 from ..core.times import LATEST, spoken, start_of_tick
 from ..node.agent import Agent, LearningAgent, ScoringAgent
 from .data.recording import Recording
+from .prepare.channels import as_declared
 from .progress import track
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ def agents_for(recording: Recording, bundle: Bundle | None) -> dict[str, Agent]:
     return {
         node: ScoringAgent(bundle, node)
         if bundle and node in known
-        else LearningAgent([*map(Channel, own.channels)])
+        else LearningAgent(as_declared(own, {}))
         for node, own in recording.tracks.items()
     }
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
+from ..core.channel_kinds import KindRule, parse_kinds
 from ..core.errors import InputError
 from ..core.manifest import BUDGET, LARGEST, Channel
 
@@ -19,12 +20,18 @@ class Settings:
     raw: bool = True  # whether narrow nodes send their readings
     budget: float = BUDGET  # false incidents per node-week
     channels: Mapping[str, Channel] = field(default_factory=dict[str, Channel])  # as declared
+    kinds: tuple[KindRule, ...] = ()
 
     @classmethod
     def parse(
-        cls, unit: Sequence[str], valid: Sequence[str], matters: Sequence[str], **plain: Any
+        cls,
+        unit: Sequence[str],
+        valid: Sequence[str],
+        matters: Sequence[str],
+        channel_kind: Sequence[str] = (),
+        **plain: Any,
     ) -> Self:
-        """From options, of which the first three hold `CHANNEL=VALUE`."""
+        """From options, of which the first four hold `CHANNEL=VALUE`."""
         channels: dict[str, Channel] = {}
         forms = (
             (unit, "--unit T=°C", _unit),
@@ -40,7 +47,7 @@ class Settings:
                     channels[name] = replace(channels.get(name, Channel(name)), **fields(value))
                 except ValueError:
                     raise InputError(f"{text!r} does not have the form of {example}") from None
-        return cls(channels=channels, **plain)
+        return cls(channels=channels, kinds=parse_kinds(channel_kind), **plain)
 
 
 def _unit(text: str) -> dict[str, object]:

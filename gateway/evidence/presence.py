@@ -1,6 +1,6 @@
 """A node that has stopped reporting."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,12 +8,15 @@ import numpy as np
 from ...core.arrays import Ints
 from ...core.manifest import NodeSpec
 from ...core.messages import Evidence
-from ...core.times import EARLIEST, HOUR, to_datetime
+from ...core.schedules import Schedule, joined
+from ...core.times import EARLIEST, HOUR, LATEST, MINUTE, WEEK, to_datetime
 from ..ingest.alignment import Part, Span
 from .finding import HABIT, MISSED, Finding, Gaps, default_patience
 
 OFFLINE = "offline"
 NEWCOMER = HOUR  # that a node may pause before it has shown its pace
+LEEWAY = 15 * MINUTE  # by which a node may be switched off early, or be slow to start
+HORIZON = 10 * WEEK  # a node that its schedule keeps off for nearly all of this is never offline
 
 
 @dataclass
@@ -30,8 +33,15 @@ class Presence:
 
 
 class PresenceCheck:
-    def __init__(self, nodes: dict[str, Presence], specs: Mapping[str, NodeSpec], tick: int):
+    def __init__(
+        self,
+        nodes: dict[str, Presence],
+        specs: Mapping[str, NodeSpec],
+        tick: int,
+        switched_off: Sequence[Schedule] = (),
+    ):
         self._nodes, self._specs, self._tick = nodes, specs, tick
+        self._switched_off = switched_off
 
     def run(self, span: Span, excused: Collection[str]) -> Iterator[Finding]:
         """`excused` nodes are not offline, though they are in none of these ticks."""
@@ -68,8 +78,14 @@ class PresenceCheck:
         """No node has reported for this long, so no tick closes and only the gateway's clock can
         tell. If not even heartbeats are heard, the nodes that said no goodbye are cut off."""
         for node, presence in sorted(self._nodes.items()):
-            overdue = 0 < self._patience(node, 0) <= lasted
-            if not presence.offline and (overdue or (unheard and not presence.stopped)):
+            if presence.offline:
+                continue
+            patience = self._patience(node, 0)
+            if self._schedules(node):  # being cut off is what happens to it every night
+                gone = patience and self._overdue_at(node, presence.last, patience) <= time
+            else:
+                gone = 0 < patience <= lasted or (unheard and not presence.stopped)
+            if gone:
                 presence.offline = True
                 yield Finding(time, OFFLINE, Evidence(node, None, to_datetime(presence.last)))
 
@@ -80,8 +96,24 @@ class PresenceCheck:
         return presence.gaps.patience(reading, least)
 
     def _least_patience(self, node: str) -> int:
-        spec = self._specs.get(node)
+        # Training has taken the nights of a node that is switched off for its usual gaps.
+        spec = None if self._schedules(node) else self._specs.get(node)
         return (spec and spec.offline_after) or default_patience(self._nodes[node].period)
+
+    def _schedules(self, node: str) -> list[Schedule]:
+        return [one for one in self._switched_off if one.names(node)]
+
+    def _overdue_at(self, node: str, last: int, patience: int) -> int:
+        """When it will have been silent for so long, in the times at which it should be on."""
+        if not (schedules := self._schedules(node)):
+            return last + patience
+        for reach in (patience + WEEK, patience + HORIZON):
+            due = last + patience
+            for start, stop in joined(schedules, last, last + reach, LEEWAY):
+                due += stop - max(start, last) if start < due else 0
+            if due <= last + reach:
+                return due
+        return LATEST
 
     def _gaps(self, node: str, rows: Ints, times: Ints) -> Iterator[Finding]:
         presence, least = self._nodes[node], self._least_patience(node)
@@ -92,13 +124,15 @@ class PresenceCheck:
                 int(times[starts[gap]]) if gap else presence.last,
                 self._patience(node, gap),
             )
-            due = max(starts[gap] + MISSED, np.searchsorted(times, last + patience))
+            due = max(
+                starts[gap] + MISSED, times.searchsorted(self._overdue_at(node, last, patience))
+            )
             if patience and not presence.offline and 0 <= due < ends[gap]:
                 presence.offline = True
                 yield Finding(int(times[due]), OFFLINE, Evidence(node, None, to_datetime(last)))
             if gap < len(rows):
                 yield from self.returned(node, back := int(times[ends[gap]]))
-                if back - last > least / 2:
+                if back > self._overdue_at(node, last, least // 2):
                     presence.gaps.note(gap, back - last)
         presence.missed = int(len(times) - 1 - starts[-1])
         presence.last = int(times[rows[-1]]) if len(rows) else presence.last

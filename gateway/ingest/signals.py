@@ -3,17 +3,22 @@
 A *signal* is one number that the gateway follows: a channel's mean over a frame or, for a node that
 sends no readings, one value of its code. It is known by its node and its name, so what has been
 learned of it outlives any bundle. The active bundle's signals take the first columns.
+
+A running total's signal is its rate. `Signals.judged` also takes the cut out of angles, and leaves
+nothing of a channel that is mostly zero, which has a check of its own.
 """
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...core.arrays import Floats, Ints
+from ...core.channel_kinds import ANGLE, CONVERTED, MOSTLY_ZERO, REPEATING, TOTAL
 from ...core.manifest import Channel, NodeSpec
 from ...core.reports import Health
 from .alignment import Part
+from .conversion import Count, as_judged, full_turn, kin, mean_direction, rates, without_cut
 
 # Without a model, so many channels are followed, which bounds the memory that strangers can take.
 MOST_OF_A_NODE, MOST_OF_A_SITE = 64, 20_000
@@ -21,6 +26,8 @@ FEWEST = 3  # channels, below which a node's sphere says nothing that its readin
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 
 Key = tuple[str, str]  # a signal's node and name
+Counts = dict[str, dict[str, Count]]  # by node and channel, of the running totals
+Declared = Mapping[str, Mapping[str, Channel]]  # by node and name, as the nodes have said
 
 
 @dataclass(frozen=True)
@@ -67,13 +74,27 @@ class Signals:
         self.coded = np.zeros(len(self.keys), np.bool_)
         self.coded[: self.modelled] = [not self.specs[node].raw for node, _ in modelled]
         self._channels = {(spec.name, one.name): one for spec in specs for one in spec.channels}
+        seen = (sum(one.kind not in CONVERTED for one in spec.channels) for spec in specs)
+        self._heeded = [n >= FEWEST or not spec.raw for n, spec in zip(seen, specs, strict=True)]
         self._places: dict[str, tuple[tuple[str, ...], Ints, Ints]] = {}
+        self.declare({})
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def channel(self, key: Key) -> Channel:
-        return self._channels.get(key) or Channel(key[1])
+        return as_judged(self._described(key))
+
+    def declare(self, declared: Declared) -> None:
+        """Take the nodes' word for the channels that the bundle lacks."""
+        self.declared = declared
+        self.described = described = [self._described(key) for key in self.keys]
+        kinds = np.array([channel.kind for channel in described], np.str_)
+        self.turns = np.array([full_turn(one) * (one.kind == ANGLE) for one in described])
+        self.mostly_zero, self._converted = kinds == MOSTLY_ZERO, np.isin(kinds, CONVERTED)
+        self.may_repeat = np.isin(kinds, REPEATING)
+        self._angles, self._totals = kin(described, ANGLE), kinds == TOTAL
+        self._converting = {self.keys[i][0] for i in np.flatnonzero(self._converted).tolist()}
 
     def newcomers(self, parts: Iterable[Part]) -> list[Key]:
         """The channels of these reports that should become signals."""
@@ -97,7 +118,9 @@ class Signals:
         )
 
     @np.errstate(invalid="ignore", over="ignore")  # values that large are flagged
-    def gather(self, times: Ints, parts: Iterable[Part]) -> Ticks:
+    def gather(self, times: Ints, parts: Iterable[Part], counts: Counts | None = None) -> Ticks:
+        """The rates of totals go on from these `counts`, which are brought up to date."""
+        counts = {} if counts is None else counts
         signals = np.full((len(times), len(self)), np.nan)
         residuals, scores = np.full((2, len(times), len(self.specs)), np.nan)
         for part in parts:
@@ -105,6 +128,8 @@ class Signals:
             if self._has_readings(part):
                 taken, columns = self._place(part)
                 signals[rows[:, None], columns] = _values(part)[:, taken]
+                if part.node in self._converting:
+                    self._convert(part, signals, counts.setdefault(part.node, {}))
             if self.runs_the_bundle(part):
                 spec, node = self.specs[part.node], self.position[part.node]
                 # The encoder saw a stand-in for a flagged value. Where the gateway has the
@@ -121,16 +146,35 @@ class Signals:
         signals[~(np.abs(signals) <= Channel("").high)] = np.nan
         return Ticks(times, signals, residuals.clip(-FAR, FAR, out=residuals), scores)
 
+    def judged(self, ticks: Ticks) -> Ticks:
+        """The ticks as the models and the evidence take them."""
+        if not self._converting:
+            return ticks
+        signals = np.where(self.mostly_zero, 0 * ticks.signals, ticks.signals)
+        for own in self._angles:
+            signals[:, own] = without_cut(signals[:, own], [self.described[i] for i in own])
+        return replace(ticks, signals=signals)
+
+    def as_read(self, expected: Floats, read: Floats, judged: Floats) -> Floats:
+        """Expected values of the judged signals, in the terms of those that were gathered."""
+        if not self._converting:
+            return expected
+        angles = self.turns > 0
+        expected = np.where(self.mostly_zero, np.nan, expected)
+        expected[:, angles] = (expected + read - judged)[:, angles] % self.turns[angles]
+        return expected
+
     def of_their_nodes(self, ticks: Ticks, network: Floats) -> Floats:
         """(ticks, 3, signals): each one's node's own score, A-GNN score and residual."""
         spheres = np.where(
-            [len(s.channels) >= FEWEST or not s.raw for s in self.specs.values()],
+            self._heeded,
             ticks.scores,
             np.nan,
         )
         by_node = spheres, np.where(np.isnan(ticks.scores), np.nan, network), ticks.residuals
         table = np.full((len(ticks.times), 3, len(self)), np.nan)
         table[:, :, : self.modelled] = np.stack(by_node, axis=1)[:, :, self.owner[: self.modelled]]
+        table[:, :, self._converted] = np.nan  # its node's encoder does not see it
         return table
 
     def follows(self, part: Part) -> bool:
@@ -140,6 +184,25 @@ class Signals:
             return self.runs_the_bundle(part)
         names = part.reports.channels
         return self._has_readings(part) and 0 < len(self._place(part)[0]) == len(names)
+
+    def _described(self, key: Key) -> Channel:
+        node, name = key
+        return self._channels.get(key) or self.declared.get(node, {}).get(name) or Channel(name)
+
+    def _convert(self, part: Part, signals: Floats, counts: dict[str, Count]) -> None:
+        """Put a total's rate in place of its mean, and an angle's mean direction."""
+        readings = part.reports.readings["values"]
+        readings = readings.reshape(len(part.rows), -1, readings.shape[1])
+        places: list[list[int]] = np.column_stack(self._place(part)).tolist()
+        for taken, column in places:
+            name, frames = self.keys[column][1], readings[:, :, taken]
+            flagged = 0 * signals[part.rows, column]  # NaN, or else 0
+            if self._totals[column]:
+                found, count = rates(part.reports.times, frames[:, -1] + flagged, counts.get(name))
+                signals[part.rows, column] = found
+                counts |= {name: count} if count else {}
+            elif (turn := float(self.turns[column])) and frames.shape[1] > 1:
+                signals[part.rows, column] = mean_direction(frames, turn) % turn + flagged
 
     def _has_readings(self, part: Part) -> bool:
         readings = len(part.reports.readings)

@@ -15,12 +15,14 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ...core.arrays import Ints
 from ...core.bundle import Bundle
+from ...core.limits import LIMIT
 from ...core.messages import Incident
 from ...core.times import from_datetime, nearest_tick, start_of_tick, to_datetime
 from ..evidence.presence import OFFLINE
 from ..incidents.state import HOLD
 from ..models.naming import HISTORY
 from ..results import Results, by_node
+from ..rules import Rules
 from ..site import Site
 from ..store import History, Journal, StoreError
 from ..store.blocks import drop_blocks
@@ -33,8 +35,9 @@ SLICE = 4000  # reports, over the site; about a tenth of a second's work
 
 class Backfill:
     def __init__(
-        self, journal: Journal, history: History, active: Callable[[], Bundle | None]
+        self, journal: Journal, history: History, active: Callable[[], Bundle | None], rules: Rules
     ) -> None:
+        self._rules = rules
         self._journal, self._history, self._active = journal, history, active
         self._site: Site | None = None
         self._done = 0  # the time up to which `_site` has been fed
@@ -49,7 +52,11 @@ class Backfill:
         first: int = oldest[0].first_time
         site = self._site
         if site is None or not 0 <= first - self._done <= HISTORY * site.tick:
-            site = Site(self._active(), grace=math.inf, budget=self._history.budget())
+            site = Site(
+                self._active(), grace=math.inf, budget=self._history.budget(), rules=self._rules
+            )
+            for node, (_, status) in self._history.nodes().items():
+                site.declare(node, status.channels)
             self._done, self._kept = start_of_tick(first - HISTORY * site.tick, site.tick), set()
         ticks = max(8, SLICE // max(1, len(site.specs), len(site.state.nodes)))
         stop = self._done + ticks * site.tick
@@ -113,5 +120,5 @@ class Backfill:
         return any(
             incident.nodes[0] in one.nodes and set(incident.channels) <= set(one.channels)
             for one in others
-            if one.kind != OFFLINE
+            if one.kind != OFFLINE and (one.kind == LIMIT) == (incident.kind == LIMIT)
         )

@@ -21,6 +21,7 @@ from ...core.times import EARLIEST
 from ..ingest.alignment import Waiting
 from ..ingest.roster import Roster
 from ..results import Results
+from ..rules import Rules
 from ..site import Site, SiteState
 from ..store import History, Journal, StoreError
 from ..store.cover import CoverRecorder
@@ -44,7 +45,9 @@ class Scoring:
         roster: Roster,
         bundle: Bundle | None,
         grace: float,
+        rules: Rules,
     ) -> None:
+        self._rules = rules
         self._journal, self._history, self._roster, self._grace = journal, history, roster, grace
         self.bundle = bundle
         self.hurry = False  # whether to save without waiting
@@ -75,7 +78,7 @@ class Scoring:
 
     def activate(self, bundle: Bundle | None) -> None:
         self.advance()
-        self.site = Site(bundle, self.site.state, self._grace, self._budget)
+        self.site = Site(bundle, self.site.state, self._grace, self._budget, rules=self._rules)
         self._changed = self.hurry = True
         self.bundle = bundle
 
@@ -163,7 +166,10 @@ class Scoring:
             state.waiting, since = Waiting(mark.closed if mark else EARLIEST), ()
         elif mark:
             state.waiting = thaw(mark.waiting, Waiting)
-        self.site = Site(self.bundle, state, self._grace, self._budget)
+        self.site = Site(self.bundle, state, self._grace, self._budget, rules=self._rules)
+        for node, member in self._roster.members.items():
+            if member.status.channels:
+                self.site.declare(node, member.status.channels)
         self._unsaved, self._late = Results(), list[tuple[str, Ints]]()
         if failures or (mark and not mark.state):
             still_open = self._history.incidents(incidents.c.closed.is_(None))

@@ -16,6 +16,7 @@ from ...core.link import Broker
 from ...core.process import Watchdog, sole_use, stop_on_signals
 from ..alerts.destination import Destination
 from ..alerts.service import alerting
+from ..rules import NO_RULES, Rules
 from ..store import open_store
 from ..web.server import Address, dashboard
 from .service import Gateway
@@ -46,6 +47,8 @@ def run_gateway(
     bundle: Bundle | None,
     grace: float,
     outlets: Outlets,
+    rules: Rules = NO_RULES,
+    timezone: str | None = None,
 ) -> None:
     """One site in a state folder or, as a worker, any number at a PostgreSQL URL."""
 
@@ -53,7 +56,9 @@ def run_gateway(
 
     def run_site(site: str) -> None:
         with (
-            closing(Gateway(broker, store, site, bundle, grace)) as gateway,
+            closing(
+                Gateway(broker, store, site, bundle, grace, rules, timezone=timezone)
+            ) as gateway,
             alerting(gateway.history, outlets.alerts, devices, outlets.digest),
         ):
             model = f"bundle {gateway.bundle.id}" if gateway.bundle else "no model yet"

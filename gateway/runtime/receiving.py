@@ -52,6 +52,8 @@ class Receiving:
             self._roster.admit(node, site.specs, wall_clock())
             self._roster.heartbeat(node, status, wall_clock())
             self._scoring.hurry |= stopped
+            if status.channels:
+                site.declare(node, status.channels)
         if stopped or not retained:
             site.hear(node, monotonic(), stopped=stopped, skewed=self._roster.is_skewed(node))
 

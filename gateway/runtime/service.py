@@ -16,6 +16,7 @@ from ...core.topics import Topics
 from ..ingest.alignment import GRACE
 from ..ingest.roster import Roster
 from ..results import Results
+from ..rules import NO_RULES, Rules
 from ..site import Site
 from ..store import History, Journal
 from ..store.journal import BROKER_LOST, wall_clock
@@ -23,6 +24,7 @@ from ..store.upkeep import Upkeep
 from .announcer import Announcer
 from .backfill import Backfill
 from .checkpoints import Scoring
+from .muting import RecurringMutes
 from .receiving import Receiving
 from .rollout import StoredBundles
 
@@ -36,8 +38,16 @@ STATUS_EVERY = 60.0  # since the will of a worker that held the site before may 
 
 class Gateway:
     def __init__(
-        self, broker: Broker, store: Engine, site: str, bundle: Bundle | None, grace: float = GRACE
+        self,
+        broker: Broker,
+        store: Engine,
+        site: str,
+        bundle: Bundle | None,
+        grace: float = GRACE,
+        rules: Rules = NO_RULES,
+        timezone: str | None = None,
     ) -> None:
+        self.timezone = timezone
         self._topics = Topics(site)
         with ExitStack() as undo:
             self.journal = undo.enter_context(closing(Journal(store, site)))
@@ -50,7 +60,7 @@ class Gateway:
             # Counters are saved now and then, but the journal numbers reports as it stores them.
             self.roster.counters |= Counter(reports=self.journal.reports)
             active = self.history.bundle(overview.bundle)
-            self._scoring = Scoring(self.journal, self.history, self.roster, active, grace)
+            self._scoring = Scoring(self.journal, self.history, self.roster, active, grace, rules)
             undo.pop_all()
 
         inbound = [self._topics.every_node("reports"), self._topics.every_node("status")]
@@ -60,7 +70,8 @@ class Gateway:
         bundles = StoredBundles(self.journal, self.history, self.activate)
         self._rollout = Receiver(self.link, self._topics, None, bundles)
         self._announcer = Announcer(self.link, self.journal, self.history)
-        self._backfill = Backfill(self.journal, self.history, lambda: self.bundle)
+        self._backfill = Backfill(self.journal, self.history, lambda: self.bundle, rules)
+        self._mutes = RecurringMutes(self.history, rules.mutes)
         self._upkeep = Upkeep(self.journal)
         self._first_late = self._upkeep_at = self._status_at = monotonic()
         self._trouble, self._published, self._dropped = "", (0, GatewayStatus("offline")), 0
@@ -81,6 +92,8 @@ class Gateway:
         self._watch_link()
         try:
             self._receiving.take(self._rollout.poll(messages))
+            # Before any incident is written, since its alert may leave at once.
+            self._mutes.apply([*self.roster.members, *self.site.specs], wall_clock())
             self._scoring.advance()
             if self._scoring.due:
                 for node in self._scoring.obey():

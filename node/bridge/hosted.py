@@ -60,7 +60,7 @@ class HostedNode:
 
     def _report(self, readings: Sequence[Reading]) -> None:
         if readings:
-            self.reporter.uplink.declare(self.device.channels)
+            self.reporter.declare(self.device.channels)
             self.reporter.report(readings)
             self._outbox.release()
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ...core.arrays import Ints
 from ...core.errors import InputError
 from ...core.times import MINUTE, SECOND, iso
+from ...node.agent import SAME_PACE
 from .excerpts import Excerpt
 from .options import DataOptions
 from .recording import Labels, Recording, Track
@@ -127,6 +128,15 @@ def _labels(states: pd.DataFrame, options: DataOptions) -> Labels | None:
     changes = states[states["label"] != states["label"].shift()]
     names = np.array(changes["label"].tolist(), np.str_)
     return Labels(changes["time"].to_numpy(np.int64), names) if len(names) else None
+
+
+def own_periods(recording: Recording) -> dict[str, int]:
+    """Of the nodes whose period is not the site's."""
+    tracks = {node: track for node, track in recording.tracks.items() if len(track.times) > 1}
+    periods = {node: _usual_period([track]) for node, track in tracks.items()}
+    return {
+        n: p for n, p in periods.items() if not 1 / SAME_PACE < p / recording.period < SAME_PACE
+    }
 
 
 def _usual_period(tracks: list[Track]) -> int:

@@ -4,9 +4,9 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
-from zoneinfo import ZoneInfo
 
 from ...core.errors import InputError, suggestion
+from ...core.schedules import parse_zone
 from .excerpts import split_table
 from .exclusions import exclude
 from .files import File, files_in
@@ -83,11 +83,7 @@ def _check_options(options: DataOptions) -> None:
             raise InputError("--wide needs a group called node: (?P<node>.+)_(?P<channel>.+)")
     except re.error as error:
         raise InputError(f"--wide is not a regular expression: {error}.") from error
-    try:
-        ZoneInfo(options.timezone or "UTC")
-    except (KeyError, ValueError, OSError) as error:
-        message = f"--timezone {options.timezone!r} is not a name such as Europe/Paris."
-        raise InputError(message) from error
+    parse_zone(options.timezone)
 
 
 def _with_names_checked(tables: Iterable[Listed], options: DataOptions) -> Iterator[Listed]:

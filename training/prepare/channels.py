@@ -1,14 +1,18 @@
 """What a recording says about each channel: its resolution, and how long it may sit or lapse."""
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import asdict, replace
 
 from ...core.arrays import Floats, Ints
+from ...core.channel_kinds import KindRule, with_kind
+from ...core.errors import InputError, suggestion
 from ...core.manifest import Channel
+from ...core.patterns import names_channel
 from ...gateway.evidence.finding import MARGIN, default_patience
-from ..data.recording import Track
+from ..data.recording import Recording, Track
 
 REST = 0.005  # of its time at one end of its scale, for that to be a place of rest
 ODD = 2  # this many of the very longest are taken for faults in the recording
@@ -29,7 +33,6 @@ def describe(
         channels.append(
             replace(
                 channel,
-                unit=channel.unit or track.units.get(channel.name, ""),
                 resolution=resolution,
                 deviation=float(values.std()),
                 typical=float(np.median(values)),
@@ -42,7 +45,28 @@ def describe(
 
 
 def as_declared(track: Track, declared: Mapping[str, Channel]) -> list[Channel]:
-    return [_overruled(track.declared.get(n, Channel(n)), declared.get(n)) for n in track.channels]
+    own = (_overruled(track.declared.get(n, Channel(n)), declared.get(n)) for n in track.channels)
+    return [replace(one, unit=one.unit or track.units.get(one.name, "")) for one in own]
+
+
+def check_pattern(pattern: str, recording: Recording) -> None:
+    keys = [(node, name) for node, own in recording.tracks.items() for name in own.channels]
+    if not any(names_channel(pattern, *key) for key in keys):
+        known = dict.fromkeys("/".join(key) if "/" in pattern else key[1] for key in keys)
+        raise InputError(f"the data has no channel {pattern!r}. {suggestion(pattern, known)}")
+
+
+def with_stated_kinds(recording: Recording, rules: Sequence[KindRule]) -> Recording:
+    """As if its nodes had declared these kinds."""
+    for rule in rules:
+        check_pattern(rule.pattern, recording)
+    tracks = {
+        node: dataclasses.replace(
+            own, declared={c.name: with_kind(rules, node, c) for c in as_declared(own, {})}
+        )
+        for node, own in recording.tracks.items()
+    }
+    return dataclasses.replace(recording, tracks=tracks)
 
 
 def _overruled(own: Channel, given: Channel | None) -> Channel:
@@ -62,7 +86,7 @@ def resolution_of(values: Floats) -> float:
 
 
 def patience(times: Ints, tick: int, odd: int) -> int:
-    return max(default_patience(tick), MARGIN * _longest_healthy(np.diff(times), odd))
+    return max(default_patience(tick), MARGIN * longest_healthy(np.diff(times), odd))
 
 
 def _stuck_after(values: Floats, rows: Ints, rests: list[float], odd: int) -> int | None:
@@ -71,9 +95,9 @@ def _stuck_after(values: Floats, rows: Ints, rests: list[float], odd: int) -> in
     runs = np.diff(rows[starts], append=rows[-1:] + 1)[~np.isin(values[starts], rests)]
     if len(runs) <= 20:  # it has shown too little to tell
         return None
-    limit = MARGIN * _longest_healthy(runs, odd) + 8
+    limit = MARGIN * longest_healthy(runs, odd) + 8
     return limit if limit < len(rows) / 2 else None
 
 
-def _longest_healthy(lengths: Ints, odd: int) -> int:
+def longest_healthy(lengths: Ints, odd: int) -> int:
     return int(np.sort(lengths)[-odd - 1]) if len(lengths) > odd else 0
