@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import signal
 from contextlib import closing
 from dataclasses import replace
 
@@ -90,21 +91,28 @@ def test_a_model_that_is_loaded_for_each_use_scores_the_same(plant, bundle, bund
 
 
 def test_the_acl_keeps_it_from_speaking_as_another_node(processes, mosquitto, listener, tmp_path):
-    site = SecureSite(processes, tmp_path / "site", ["attic", "zigbee"])
-    site.mosquitto.kill()
-    site.mosquitto.wait()
-    with (site.folder / "broker" / "acl").open("a") as acl:
-        acl.write(re.search(r"```acl(.*?)```", (ROOT / "docs/bridge.md").read_text(), re.S)[1])
-    site.start()
-    ca, certificate, key = site.broker("zigbee").files
-    options = ["bridge", "--broker", site.broker("zigbee"), "--state", tmp_path / "bridge"]
-    options += ["--ca-file", ca, "--cert-file", certificate, "--key-file", key]
+    site = SecureSite(processes, tmp_path / "site", ["attic"])
+    acl, config = site.folder / "broker" / "acl", site.folder / "bridges/zigbee/bridge.toml"
+    acl.write_text(acl.read_text() + "user lost\ntopic deny #\n")
+    assert "SIGHUP" in oddmote("init", site.folder, "--bridge", "zigbee").stdout
+    assert (
+        re.search(r"```acl\n(.*?)```", (ROOT / "docs/bridge.md").read_text(), re.S)[1]
+        in acl.read_text()
+    )
+    (site.folder / "nodes" / "attic").rename(tmp_path / "attic")  # as if moved to its machine
+    assert "SIGHUP" in oddmote("init", site.folder, "--node", "shed/1").stdout
+    assert "SIGHUP" not in oddmote("init", site.folder).stdout
+    assert "user lost\ntopic deny #\n" in acl.read_text()
+    site.mosquitto.send_signal(signal.SIGHUP)
+    wait_for(lambda: "Reloading" in site.mosquitto.log.read_text(), "the new ACL")
+    config.write_text(config.read_text().replace('devices = "zigbee2mqtt"', ""))
+    options = ["bridge", "--config", config]
     with closing(Link(site.broker("operator"), ["oddmote/v1/default/nodes/#"])) as operator:
         wait_for(lambda: operator.ready, "the operator's link")
         bridge = start_bridge(
-            processes, listener, *options, "--from", mosquitto.url, "--topic", "plant/+"
+            processes, listener, *options, "--from", mosquitto.url, "--topic", "plant/#"
         )
-        for node in ("attic", "cellar"):
+        for node in ("attic", "shed/1", "cellar"):
             listener.client.publish(f"plant/{node}", '{"x": 1}')
         heard = []
 
@@ -113,7 +121,7 @@ def test_the_acl_keeps_it_from_speaking_as_another_node(processes, mosquitto, li
             return ["cellar", "reports"] in heard
 
         wait_for(reported, "a report")
-    assert "found 'attic'" in bridge.log.read_text()
+    assert all(f"found '{node}'" in bridge.log.read_text() for node in ("attic", "shed/1"))
     assert {node for node, _ in heard} == {"cellar"}
 
 
