@@ -100,7 +100,7 @@ class Scorer:
         signals, scene = watch.signals, watch.scene
         ticks = signals.judged(read := signals.gather(times, parts, self._kinds.counts))
         dry = find_dry_runs(self._kinds.dry_runs, signals, read) if aligned else ()
-        dry, flat = deque(sorted(dry, key=lambda one: one.time)), signals.may_repeat.nonzero()[0]
+        dry = deque(sorted(dry, key=lambda one: one.time))
         network = np.full_like(ticks.scores, np.nan)
         if models:
             network = models.network(snapshots := models.snapshots(ticks))
@@ -113,7 +113,7 @@ class Scorer:
                 self.take(findings.popleft())
             while dry and dry[0].time <= time:
                 take_finding(ledger, dry.popleft(), self._tick)
-            scene.memory.runs.surprise[flat] = 0
+            self._excuse_repeats()
             watch.reports = parts, row
             watch.step(time, ticks.signals[row], of_nodes[row], aligned)
             expected[row], strain[row] = scene.expected(), np.fmax.reduce(scene.ratios, initial=0)
@@ -149,6 +149,15 @@ class Scorer:
 
     def declare(self, node: str, channels: dict[str, Channel]) -> None:
         self._kinds.declared = self._kinds.declared | {node: channels}
+
+    def _excuse_repeats(self) -> None:
+        """A flat run counts for nothing where the kind says so, or where a signal has only ever
+        stepped between 0 and 1, as a switch does that no model knows."""
+        memory = self.watch.state.signals
+        profile, surprise = memory.profile, memory.runs.surprise
+        surprise[self.watch.signals.may_repeat] = 0
+        if np.count_nonzero(whole := profile.digit == 1):
+            surprise[whole & (profile.low >= 0) & (profile.high <= 1)] = 0
 
     def _follow_kinds(self, time: int) -> None:
         """A signal that is now converted in another way is another number, and is learned anew."""

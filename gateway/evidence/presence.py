@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -100,20 +101,13 @@ class PresenceCheck:
         spec = None if self._schedules(node) else self._specs.get(node)
         return (spec and spec.offline_after) or default_patience(self._nodes[node].period)
 
-    def _schedules(self, node: str) -> list[Schedule]:
-        return [one for one in self._switched_off if one.names(node)]
+    def _schedules(self, node: str) -> tuple[Schedule, ...]:
+        return tuple(one for one in self._switched_off if one.names(node))
 
     def _overdue_at(self, node: str, last: int, patience: int) -> int:
         """When it will have been silent for so long, in the times at which it should be on."""
-        if not (schedules := self._schedules(node)):
-            return last + patience
-        for reach in (patience + WEEK, patience + HORIZON):
-            due = last + patience
-            for start, stop in joined(schedules, last, last + reach, LEEWAY):
-                due += stop - max(start, last) if start < due else 0
-            if due <= last + reach:
-                return due
-        return LATEST
+        schedules = self._schedules(node)
+        return _after_time_on(schedules, last, patience) if schedules else last + patience
 
     def _gaps(self, node: str, rows: Ints, times: Ints) -> Iterator[Finding]:
         presence, least = self._nodes[node], self._least_patience(node)
@@ -136,3 +130,14 @@ class PresenceCheck:
                     presence.gaps.note(gap, back - last)
         presence.missed = int(len(times) - 1 - starts[-1])
         presence.last = int(times[rows[-1]]) if len(rows) else presence.last
+
+
+@lru_cache(maxsize=4096)  # a node that is off is asked about at every tick
+def _after_time_on(switched_off: tuple[Schedule, ...], start: int, length: int) -> int:
+    for reach in (length + WEEK, length + HORIZON):
+        due = start + length
+        for off, on in joined(switched_off, start, start + reach, LEEWAY):
+            due += on - max(off, start) if off < due else 0
+        if due <= start + reach:
+            return due
+    return LATEST

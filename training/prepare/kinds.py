@@ -102,7 +102,7 @@ def as_signals(recording: Recording, channels: Channels) -> tuple[Recording, Cha
                 if channel.kind == TOTAL:
                     column[:] = rates(track.times, _valid(column, channel), None)[0]
                 elif channel.kind == MOSTLY_ZERO:
-                    column *= 0
+                    column[:] = 0 * _valid(column, channel)
     for places in _kin(channels, ANGLE):
         table, rows = _side_by_side(recording, channels, places, recording.period)
         table = without_cut(table, [channels[node][i] for node, i in places])
