@@ -22,7 +22,8 @@ from .times import SECOND, spoken
 LIMIT = "limit"  # the kind of its incidents and alarms
 
 _FORM = re.compile(
-    r"(?P<pattern>((?! (above|below) ).)+?):? (?P<side>above|below) (?P<value>[-+]?\d*\.?\d+(e[-+]?\d+)?)"
+    r"(?P<pattern>((?! (above|below) ).)+?):? "
+    r"(?P<side>above|below) (?P<value>[-+]?\d*\.?\d+(e[-+]?\d+)?)"
     r"( ?(?P<unit>(?!for\b)[^\d\s.,]\S{0,15}( (?!for\b)[^\d\s]\S{0,14})?))?( for (?P<time>.+))?"
 )
 _WORDS = {"seconds?": "s", "minutes?|mins": "min", "hours?": "h", "days?": "d"}

@@ -1,4 +1,4 @@
-"""Runs closed ticks through a bundle's models and the watch, and writes down each report's scores."""
+"""Runs closed ticks through a bundle's models and the watch, and notes each report's scores."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator

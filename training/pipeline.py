@@ -61,7 +61,7 @@ def train(recording: Recording, settings: Settings) -> Draft:
     times = max((own.times for own in recording.tracks.values()), key=len)[frame - 1 :: frame]
     holdout = Holdout.of(times)
     with seeded(settings.seed):
-        draft, frames = _train_nodes(recording, declared, settings, frame, times, holdout, rng)
+        draft, frames = _train_nodes(recording, settings, frame, times, holdout, rng)
         # The fault GTN needs only the end of a long recording.
         end = int(times[-max(1000, KEPT_CELLS // Layout(draft.manifest).signals) :][0])
         frames = [own.since(end) for own in frames]
@@ -110,7 +110,6 @@ def _check(recording: Recording, frame: int, settings: Settings) -> None:
 
 def _train_nodes(
     recording: Recording,
-    declared: kinds.Channels,
     settings: Settings,
     frame: int,
     times: Ints,
@@ -123,6 +122,7 @@ def _train_nodes(
         node for one in false_alarms(recording) if one.confidence is None for node in one.nodes
     }
     odd = [0 if node in excused else ODD for node in recording.tracks]
+    declared = kinds.with_kinds(recording, settings.channels, settings.kinds)
     judged, _ = kinds.as_signals(recording, declared)
     channels = kinds.describe_all(recording, judged, declared, tick, odd)
     whole = [

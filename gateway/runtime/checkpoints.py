@@ -21,7 +21,7 @@ from ...core.times import EARLIEST
 from ..ingest.alignment import Waiting
 from ..ingest.roster import Roster
 from ..results import Results
-from ..rules import Rules
+from ..rules import NO_RULES, Rules
 from ..site import Site, SiteState
 from ..store import History, Journal, StoreError
 from ..store.cover import CoverRecorder
@@ -45,7 +45,7 @@ class Scoring:
         roster: Roster,
         bundle: Bundle | None,
         grace: float,
-        rules: Rules,
+        rules: Rules = NO_RULES,
     ) -> None:
         self._rules = rules
         self._journal, self._history, self._roster, self._grace = journal, history, roster, grace

@@ -10,7 +10,7 @@ from cryptography import x509
 from oddmote.core.certificates import expiries
 from oddmote.core.errors import InputError
 from oddmote.core.topics import Topics
-from oddmote.node.settings import Settings
+from oddmote.node.settings import NodeSettings
 from oddmote.ops import authority, doctor
 from oddmote.ops.connection import Connection
 from oddmote.ops.init import init
@@ -43,7 +43,9 @@ def test_the_doctor_names_an_expiry_before_and_after(processes, tmp_path, monkey
             site.mosquitto.kill()
             site.mosquitto.wait()
             site.start()
-        settings = Settings("a", site.broker("a"), tmp_path, "default", None, [], None, True, (), 1)
+        settings = NodeSettings(
+            "a", site.broker("a"), tmp_path, "default", None, [], None, True, (), 1
+        )
         found = doctor._broker(settings, 60)
         return "\n".join(f"{one.verdict} {one.text}" for one in found if one.subject != "gateway")
 
