@@ -185,6 +185,13 @@ def test_an_option_overrules_a_node_which_overrules_the_data():
             with_kinds(recording, {}, parse_kinds([rule]))
 
 
+def test_a_wide_node_s_angle_is_left_to_its_encoder():
+    mast = yard().tracks["a"]
+    wide = Track(tuple(map(str, range(36))), mast.times, np.tile(mast.values, 6))
+    kinds = with_kinds(Recording({"a": wide}, PERIOD), {}, ())["a"]
+    assert [one.kind for one in kinds[1:3]] == ["total", ""]
+
+
 def test_what_only_looks_like_a_kind_is_a_level():
     rng = np.random.default_rng(0)
     running, slow = (rng.random(200) < 0.1).repeat(10), np.sin(np.arange(2000) / 50)

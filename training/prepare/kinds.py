@@ -23,6 +23,7 @@ from ...core.times import nearest_tick
 from ...gateway.evidence.dry_run import missed_in_a_row
 from ...gateway.evidence.finding import MARGIN, MISSED
 from ...gateway.ingest.conversion import RESET, full_turn, kin, mean_direction, rates, without_cut
+from ...node.agent import NARROW
 from ..data.recording import Recording, Track
 from ..fit.encoders import Frames
 from .channels import ODD, as_declared, describe, longest_healthy, resolution_of, with_stated_kinds
@@ -48,6 +49,8 @@ def with_kinds(
             values = _valid(recording.tracks[node].values[:, i], channel)
             values = values[~np.isnan(values)]
             kind = channel.kind or infer_kind(values)
+            # The gateway gets no angles from a wide node, so only its encoder can watch them.
+            kind = LEVEL if kind == ANGLE and not channel.kind and len(channels) > NARROW else kind
             channels[i] = structs.replace(channel, kind="" if kind == LEVEL else kind)
             if kind == ANGLE:
                 usual = float(mean_direction(values, turn := full_turn(channel))) % turn
