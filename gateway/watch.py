@@ -29,7 +29,7 @@ from .ingest.alignment import Part
 from .ingest.signals import Key, Signals
 from .models.warm_start import Basis, WarmStart
 
-CODED = 10  # times the usual share of the budget for the scores of a node that sends only codes
+CODED = 100  # times the usual share of the budget for the scores of a node that sends only codes
 
 
 @dataclass
@@ -76,7 +76,7 @@ class Watch:
         self._arrange([key for key in self.state.keys if key[0] not in nodes])
 
     def step(self, time: int, values: Floats, scores: Floats, aligned: bool = True) -> None:
-        """Take one tick: each signal's value or NaN, and its node's sphere and A-GNN scores."""
+        """Take one tick: each signal's value or NaN, and its node's two scores and residual."""
         state, scene, profile = self.state, self.scene, self.state.signals.profile
         fresh, passed = ~np.isnan(values), 0
         if aligned:
@@ -86,7 +86,16 @@ class Watch:
         sphere, network = scores[0] * scene.sphere_mask, scores[1] * scene.network_mask
         was_sound = ~scene.unsound
         tick = Tick(
-            passed, aligned, was_sound, fresh, profile.value, steps, elapsed, sphere, network
+            passed,
+            aligned,
+            was_sound,
+            fresh,
+            profile.value,
+            steps,
+            elapsed,
+            sphere,
+            network,
+            scores[2],
         )
         scene.measure(time, tick)
         if self._heeding:

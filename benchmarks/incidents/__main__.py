@@ -1,4 +1,4 @@
-"""python -m benchmarks.incidents DATA [NAME...]: the tables of docs/incidents.md."""
+"""python -m benchmarks.incidents DATA [NAME...]: the tables of docs/scoreboard.md's last section."""
 
 import logging
 from importlib import import_module
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-SEEDS = {"appliances": 5, "motes": 2, "plants": 3, "wide": 5}
+SEEDS = {"motes": 2, "plants": 3}
 
 
 @click.command()

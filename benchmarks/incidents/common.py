@@ -1,36 +1,36 @@
-"""What the incident benchmarks share: default training, ablations and the table's format."""
+"""What the incident benchmarks share: ablations and the table's format."""
+
+from collections.abc import Generator
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 
-from oddmote.core.bundle import PEAKS, Bundle
-from oddmote.export import Draft
-from oddmote.gateway.detection.layout import Layout
-from oddmote.gateway.detection.series import Series
+from oddmote.core.bundle import Bundle
+from oddmote.gateway import scoring
+from oddmote.gateway.evidence.kinds import KINDS
+from oddmote.gateway.evidence.neighbours import Neighbours
 from oddmote.sim.backtest import backtest
 from oddmote.training.data import Recording
 
 
-def incidents(recording: Recording, bundle: Bundle) -> list:
-    return sorted(backtest(recording, bundle).incidents.values(), key=lambda one: one.opened)
+def incidents(recording: Recording, bundle: Bundle, budget: float | None = None) -> list:
+    found = backtest(recording, bundle, budget=budget).incidents
+    return sorted(found.values(), key=lambda one: one.opened)
 
 
-def variants(draft: Draft) -> dict[str, Bundle]:
-    """The bundle, and the same with one model's score, or both, never heeded."""
-    series, trained = Series(Layout(draft.manifest)), draft.arrays[PEAKS]
-    removed = {
-        "without the A-GNN": [series.network],
-        "without the sphere": [series.sphere],
-        "without both": [series.network, series.sphere],
-        "oddmote": [],
-    }
-    bundles = {}
-    for name, columns in removed.items():
-        peaks = trained.copy()
-        for own in columns:
-            peaks[-1, :, own] = np.inf
-        draft.add_array(PEAKS, peaks)
-        bundles[name] = draft.bundle()
-    return dict(reversed(bundles.items()))
+@contextmanager
+def without(name: str) -> Generator[None]:
+    """Meanwhile, the kind of evidence of this name can never tell, or the GTN is never asked."""
+    if name == "GTN":
+        with patch.object(scoring, "name_faults", lambda *_: None):
+            yield
+        return
+    (kind,) = (kind for kind in KINDS if kind.name == name)
+    method = "leave_out" if kind is Neighbours else "measure"
+    original = getattr(kind, method)
+    with patch.object(kind, method, lambda *given: original(*given) * np.nan):
+        yield
 
 
 def row(*cells: object) -> None:

@@ -1,4 +1,4 @@
-"""Faults for the benchmarks. It shares no code with the faults that training learns from."""
+"""Events for the benchmarks, which may name several nodes."""
 
 from dataclasses import dataclass, replace
 
@@ -7,8 +7,6 @@ import numpy as np
 from oddmote.core.times import DAY, HOUR, from_datetime
 from oddmote.sim.evaluation import first_incident
 from oddmote.training.data import Recording
-
-KINDS = ("offset", "drift", "stuck", "noise", "spike")
 
 
 @dataclass(frozen=True)
@@ -24,31 +22,6 @@ class Injected:
     def first_incident(self, incidents, untouched):
         event = self.kind == "event"
         return first_incident(self.nodes, self.start, self.stop, incidents, untouched, event)
-
-
-def every_other_day(training: Recording, replay: Recording, seed: int):
-    """A copy of `replay` in which, every other day, one random channel has a day-long fault."""
-    rng = np.random.default_rng(seed)
-    values = {node: track.values.copy() for node, track in replay.tracks.items()}
-    faults = []
-    for start in range(replay.start + DAY, replay.stop - DAY, 2 * DAY):
-        node, kind = str(rng.choice(list(values))), str(rng.choice(KINDS))
-        channel = rng.integers(values[node].shape[1])
-        first, last = np.searchsorted(replay.tracks[node].times, [start, start + DAY])
-        day = values[node][first:last, channel]
-        sigma = training.tracks[node].values[:, channel].std() * rng.choice([-1, 1])
-        if kind == "offset":
-            day += 2 * sigma
-        elif kind == "drift":
-            day += np.linspace(0, 3 * sigma, len(day))
-        elif kind == "stuck":
-            day[:] = day[0]
-        elif kind == "noise":
-            day += rng.normal(0, abs(sigma) / 2, len(day))
-        else:
-            day[rng.choice(len(day), 4, replace=False)] += 6 * sigma * rng.choice([-1, 1], 4)
-        faults.append(Injected(kind, (node,), start, start + DAY))
-    return _with(replay, values), faults
 
 
 def heater_failures(replay: Recording, seed: int):

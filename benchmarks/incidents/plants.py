@@ -7,8 +7,9 @@ from oddmote.training.data.plant import generate_plant
 from oddmote.training.pipeline import train
 from oddmote.training.settings import Settings
 
+from ..scoreboard.injected import KINDS, every_other_day
 from .common import heading, incidents, row
-from .generator import every_other_day, heater_failures
+from .generator import Injected, heater_failures
 
 NODES, WEEKS = 30, 4
 
@@ -26,7 +27,8 @@ def run(_data: Path, seeds: range) -> None:
         training, replay = plant.split(plant.start + 14 * DAY)
         bundle = train(training, Settings(seed=seed)).bundle()
         false = incidents(replay, bundle)
-        spoiled, faults = every_other_day(training, replay, seed)
+        spoiled, faults = every_other_day(training, replay, seed, KINDS[:5])
+        faults = [Injected(one.kind, (one.node,), one.start, one.stop) for one in faults]
         spoiled, events = heater_failures(spoiled, seed)
         found = incidents(spoiled, bundle)
 

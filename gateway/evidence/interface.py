@@ -26,6 +26,7 @@ class Tick:
     elapsed: Floats  # since the value before; 0 where there is no new one
     sphere: Floats  # its node's own score, or NaN
     network: Floats  # its node's score from the A-GNN, or NaN
+    residual: Floats  # what its node's DBN left unexplained, or NaN
 
 
 class Scored(ABC):

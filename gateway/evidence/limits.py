@@ -34,6 +34,7 @@ HEIGHTS = np.arange(-3, 12, 0.125)
 # distribution, which is the lightest tail that peaks can have.
 PRIOR_HEIGHTS = 40 * np.diff(np.exp(-np.exp(-1.28 * HEIGHTS - 0.577)), prepend=0)
 TAIL = 0.25, 0.07  # the chances at which the tail is measured: too common for faults to sway
+GUMBEL_RISE = 0.9  # deviations between those two heights, in a Gumbel distribution
 
 
 @dataclass
@@ -168,17 +169,16 @@ class Limits:
         lowest = np.maximum(
             terms.floors, np.maximum(CLEAR * peaks.excused, terms.seasonal * peaks.reached)
         )
-        chance = terms.rates * peaks.block / WEEK
         for limits, rarer, higher in ((self.minor, 1, 1), (self.major, MAJOR, MAJOR_FLOOR)):
-            fitted = caution * (
-                mean + self._height(chance / rarer, terms.heaviness) * peaks.deviation
-            )
+            height = self._height(terms.rates / rarer * DAY / WEEK, terms.heaviness)
+            fitted = caution * (mean + height * peaks.deviation)
             limits[:] = np.where(
                 peaks.ready & (count > 0), np.maximum(fitted, higher * lowest), np.inf
             )
 
     def _height(self, chance: Floats, heaviness: Floats) -> Floats:
-        """The height that a block's peak passes with this chance, by a generalised Pareto tail."""
+        """The height that a block's peak passes with this chance a day. Days differ as a
+        generalised Pareto tail has it, and the short blocks of one day as an exponential one."""
         counts = (self._heights + PRIOR_HEIGHTS).cumsum(axis=1)
         shares = counts / counts[:, -1:]
         low, high = (np.array([[np.interp(1 - p, row, HEIGHTS)] for row in shares]) for p in TAIL)
@@ -186,7 +186,9 @@ class Limits:
         def depth(chance: Floats | float) -> Floats:
             return (TAIL[0] / chance) ** heaviness - 1
 
-        return low + np.maximum(high - low, 0.9) * np.maximum(depth(chance), 0) / depth(TAIL[1])
+        over_days = np.maximum(depth(chance), 0) / depth(TAIL[1])
+        within_a_day = np.log(DAY / self.peaks.block) / np.log(TAIL[0] / TAIL[1])
+        return low + np.maximum(high - low, GUMBEL_RISE) * (over_days + within_a_day)
 
     def _count_heights(self, latest: Floats, ended: Bools) -> None:
         heights = (latest - self.usual[:, ended]) / self.peaks.deviation[:, ended]

@@ -29,7 +29,7 @@ class Means:
 class NodeScore(Scored):
     """The score is how far the node's score has lately risen over its baseline."""
 
-    fault, shares, heaviness = "unknown", (0.01, 0.01, 0.01), 0.2
+    fault, shares, heaviness = "unknown", (0.01, 0.01, 0.01), 0.15
 
     def __init__(self, means: Means, profile: Profile) -> None:
         self._state, self.profile = means, profile
@@ -59,8 +59,10 @@ class Sphere(NodeScore):
     name = "sphere"
 
     def measure(self, tick: Tick) -> Floats:
-        # The sphere's score grows with the square of a distance, and its root like other scores.
-        return self._rise(np.sqrt(np.maximum(tick.sphere, 0)), tick.fresh)
+        """The sphere's window soon takes a small lasting fault in, and the DBN's residual does not.
+        Both have such long tails that their means say little, until they are drawn in."""
+        distance = np.maximum(np.sqrt(np.maximum(tick.sphere, 0)), tick.residual)
+        return self._rise(np.arcsinh(distance), tick.fresh)
 
 
 class Network(NodeScore):

@@ -27,8 +27,8 @@ class OwnPast(Level):
         self._credit = -np.expm1(stands_for * self._decay)
         self.residuals = tick.values - state.level
         state.recent *= self._keep[0]
-        state.recent += self._credit[0] * state.trust(self._keep[1]) * self.residuals
-        return np.abs(state.recent)
+        state.recent += self._credit[0] * (trust := state.trust(self._keep[1])) * self.residuals
+        return np.abs(state.recent) * trust
 
     def learn(self, tick: Tick, sound: Bools) -> None:
         keep = np.where(sound, self._keep[1], 1)

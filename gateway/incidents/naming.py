@@ -55,8 +55,7 @@ def name_faults(
         seen_whole = scene.time - from_datetime(fault.evidence.since) < HISTORY * tick
         if seen_whole and trail.ticks >= HISTORY and next(ledger.members(fault.incident)) is fault:
             kind, confidence, attention = namer(trail.read(signal), scene.time, tick)
-            # A signal that is usually flat looks stuck whatever else is wrong with it.
-            if kind != UNKNOWN and (
-                kind != FlatRun.fault or scene.memory.runs.repeats[signal] < AT_REST
-            ):
+            # Only a repeated value is stuck, and not in a signal that is usually flat.
+            frozen = not scene.tick.steps[signal] and scene.memory.runs.repeats[signal] < AT_REST
+            if kind != UNKNOWN and (kind != FlatRun.fault or frozen):
                 ledger.amend(fault.incident, kind=kind, confidence=confidence, attention=attention)

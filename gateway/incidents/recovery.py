@@ -12,6 +12,7 @@ from .state import HOLD, SETTLING, Calm, Departure, Fault, Observation
 
 YOUNG = 8  # readings in which a fault is still showing its size
 MOSTLY_BACK = 1 / 3  # of its peak
+CLEAR = 4  # times the noise; a smaller fault must be calm for a quarter of its age
 LAPSING = 2 * DAY  # for which a major fault that came on abruptly must stay slight before it lapses
 WEAKENED = 1.5  # times as wide as at its start, from which a comparison may have lost sight of it
 GONE = 0.5  # of the limit that another score had passed, below which that symptom is over
@@ -25,6 +26,7 @@ class Standing:
     view: int
     residual: float
     mean: float  # the view's recent mean of that
+    outlived: float  # how much further it may stray, for a baseline that has stood still so long
     spread: float  # of the comparison; the rest are already widened by it
     noise: float  # the usual daily peak of single readings' residuals
     usual: float  # the usual daily peak of the mean
@@ -58,7 +60,7 @@ def standing(departure: Departure, signal: int, scene: Scene) -> Standing:
     widened: list[float] = (np.fmax(floor, sizes) * spread).tolist()
     # A young baseline lets its mean count for less, which must not make a fault look slight.
     mean = float(level.departures[view, signal] / max(level.baselines.trust_of(view, signal), 0.1))
-    return Standing(view, float(residuals[view]), mean, spread, *widened)
+    return Standing(view, float(residuals[view]), mean, outlived, spread, *widened)
 
 
 def observe(
@@ -82,13 +84,17 @@ def observe(
     span = float(scene.level(departure.compared).recent_spans[departure.view, signal])
     near = max(MOSTLY_BACK * departure.peak, min(now.usual, departure.peak / 2))
     own, needed = own_part(departure, now.residual), min(span, departure.age)
+    if departure.peak < CLEAR * now.noise:  # such a fault comes near its expected value by chance
+        needed = max(needed, min(departure.age / CLEAR, LAPSING))
     if departure.calm.take(own, elapsed, min(near, now.limit), now.noise, needed):
         return Observation.LONG_CALM
 
-    slight = departure.weather or _is_slight(departure, signal, scene, now)
-    departure.slight_for = (departure.slight_for + elapsed) * slight
+    # A clear step is no part of a healthy signal's wandering, so most of it must have worn off.
     abrupt = departure.view <= 1 and not in_company and not departure.weather
     grave = fault.major and abrupt and departure.peak > now.seen
+    bound = min(now.reach, (now.usual + now.seen) / 2 * now.outlived) if grave else now.reach
+    slight = departure.weather or _is_slight(departure, signal, scene, now, bound)
+    departure.slight_for = (departure.slight_for + elapsed) * slight
     if departure.slight_for >= max(LAPSING if grave else span, HOLD * elapsed):
         return Observation.LAPSE
     return Observation.CALM if departure.calm.readings else Observation.SYMPTOM
@@ -114,7 +120,9 @@ def _strayed(departure: Departure, signal: int, scene: Scene) -> float:
     return float(part) if old and abs(mean - part) < abs(mean) else 0.0
 
 
-def _is_slight(departure: Departure, signal: int, scene: Scene, now: Standing) -> bool:
+def _is_slight(
+    departure: Departure, signal: int, scene: Scene, now: Standing, reach: float
+) -> bool:
     """Whether it is no further off than it also gets while healthy."""
     value, low, high = (
         scene.tick.values[signal],
@@ -128,7 +136,7 @@ def _is_slight(departure: Departure, signal: int, scene: Scene, now: Standing) -
         return abs(mean) <= bound and abs(residual) <= bound + 2 * now.noise
 
     part, neighbours = _strayed(departure, signal, scene), scene.neighbours
-    if within(now.residual - part, now.mean - part, now.reach):
+    if within(now.residual - part, now.mean - part, reach):
         return True
     # What a short view took for a departure may have been a return to the usual.
     usual = scene.limits.usual[scene.row(neighbours, LONGEST), signal]

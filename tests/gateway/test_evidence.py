@@ -35,7 +35,9 @@ def scores(kind, values, relations=None, unsound=(), of_node=None, names=None):
         fresh, sound = ~np.isnan(own), ~(np.isin(np.arange(count), unsound) & (row >= AT))
         steps, elapsed = memory.profile.advance(row * MINUTE, own, fresh)
         node = np.full(count, of_node[row])
-        tick = Tick(MINUTE, True, sound, fresh, memory.profile.value, steps, elapsed, node, node)
+        tick = Tick(
+            MINUTE, True, sound, fresh, memory.profile.value, steps, elapsed, node, node, 0 * node
+        )
         found = {type(one): np.array(one.measure(tick)) for one in evidence.kinds}
         found[Neighbours] = evidence.neighbours.leave_out(~sound)
         found[Step] = found[Step] / evidence.step.discount
@@ -128,7 +130,7 @@ def test_a_neighbour_that_is_left_out_spoils_no_other(related, error):
     assert found[AT + 50, 0] > 1
 
 
-@pytest.mark.parametrize(("kind", "rise"), [(Sphere, 3), (Network, 15)])
+@pytest.mark.parametrize(("kind", "rise"), [(Sphere, np.arcsinh(4) - np.arcsinh(1)), (Network, 15)])
 def test_a_nodes_score_counts_by_its_rise(kind, rise):
     found = scores(kind, noise(), of_node=np.where(np.arange(ROWS) < AT, 1.0, 16.0))
     assert (found[:AT].max(), found[AT, 0, 0]) == (0, pytest.approx(rise))
