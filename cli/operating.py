@@ -1,7 +1,8 @@
 """The commands that do from a terminal what the dashboard does."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
+from getpass import getuser
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +35,7 @@ def status(
     """
     from ..core.messages import to_json
     from ..core.topics import Topics
+    from ..gateway.display.advice import first_steps
     from ..gateway.display.overview import survey
     from ..gateway.display.retained import subscriptions, survey_retained
     from ..gateway.display.terminal import site_lines
@@ -41,8 +43,10 @@ def status(
     from ..gateway.store.journal import wall_clock
     from ..ops.connection import Connection
 
+    steps = None
     if place := store or state:
-        view = survey(History.of(open_store(place), site), wall_clock())
+        view = survey(history := History.of(open_store(place), site), wall_clock())
+        steps = first_steps(view, history.store)
     elif broker:
         topics = Topics(site or "default")
         with closing(Connection(broker, subscriptions(topics), topics.echo, WAIT)) as connection:
@@ -52,13 +56,15 @@ def status(
         )
     else:
         raise click.UsageError("Give the gateway's --state or --store, or the site's --broker.")
-    click.echo(to_json(view) if as_json else "\n".join(site_lines(view, wall_clock())))
+    click.echo(to_json(view) if as_json else "\n".join(site_lines(view, wall_clock(), steps)))
 
 
 @click.command()
 @click.argument("incident_id", metavar="ID")
 @site_history
-@click.option("--acknowledge", "acknowledged", is_flag=True, default=None, help="It is in hand.")
+@click.option(
+    "--acknowledge/--unacknowledge", "acknowledged", default=None, help="Whether it is in hand."
+)
 @click.option("--false/--real", default=None, help="Whether nothing was wrong after all.")
 @click.option("--kind", metavar="KIND", help="What it really was, such as drift.")
 @click.option("--accept", "accepted", is_flag=True, default=None, help="It is the new normal.")
@@ -67,10 +73,14 @@ def status(
 def incident(incident_id: str, stored: "History", **said: Any) -> None:
     """Print an incident, after recording what you say of it."""
     from ..gateway.display.terminal import incident_lines
-    from ..gateway.store.feedback import Change, judge
+    from ..gateway.store.feedback import Change, actions_on, judge
 
     change = Change(**{name: value for name, value in said.items() if value is not None})
-    click.echo("\n".join(incident_lines(judge(stored, incident_id, change))))
+    who = ""
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        who = getuser()
+    one = judge(stored, incident_id, change, who)
+    click.echo("\n".join(incident_lines(one, stored.zone(), actions_on(stored, incident_id))))
 
 
 @click.command()
@@ -78,7 +88,7 @@ def incident(incident_id: str, stored: "History", **said: Any) -> None:
 @site_history
 @click.option("--for", "duration", callback=parse_period, metavar="DURATION", help="Such as 2h.")
 @click.option("--until", type=datetime.fromisoformat, metavar="TIME", help="ISO 8601; UTC if bare.")
-@click.option("--off", is_flag=True, help="End the mute.")
+@click.option("--off", is_flag=True, help="End the mute. The site's leaves the nodes' own.")
 @config_option
 def mute(
     nodes: tuple[str, ...],
@@ -88,9 +98,10 @@ def mute(
     off: bool,
 ) -> None:
     """Hold back the alerts of these nodes, or of the whole site, as for maintenance."""
-    from ..core.times import from_datetime
+    from ..core.times import from_datetime, to_datetime
     from ..gateway.display.overview import set_mute
     from ..gateway.display.wording import moment
+    from ..gateway.store.feedback import Mutes
     from ..gateway.store.journal import wall_clock
 
     if sum(map(bool, (duration, until, off))) != 1:
@@ -98,7 +109,9 @@ def mute(
     now = wall_clock()
     stop = now + duration if duration else until and from_datetime(until)
     end = set_mute(stored, nodes, stop, now)
-    click.echo(f"Muted until {moment(end)}." if end else "The mute has ended.")
+    click.echo(f"Muted until {moment(end, stored.zone())}." if end else "The mute has ended.")
+    if off and (whole := Mutes(stored, now).until()):
+        click.echo(f"The whole site stays muted until {moment(to_datetime(whole), stored.zone())}.")
 
 
 @click.command()

@@ -201,6 +201,8 @@ class Evidence(Struct, frozen=True):
     unit: str = ""
     neighbours: Literal["steady", "moved too"] | None = None
     until: datetime | None = None  # when it ended, which may be before its incident does
+    read: datetime | None = None  # the time of `actual` and `expected`, for scored evidence
+    raised_by: str | None = None  # the kind of scored evidence that crossed its limit
 
 
 class Attention(Struct, frozen=True):

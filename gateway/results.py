@@ -12,16 +12,16 @@ from ..core.reports import Records, Reports, records
 
 
 @lru_cache(maxsize=256)
-def score_record(signals: int) -> np.dtype[np.void]:
+def score_record(signals: int, reading: str = "<f8") -> np.dtype[np.void]:
     """One report's outcome, with NaN where there is no value. The store keeps these bytes."""
     return np.dtype(
         [
             ("time", "<i8"),
             ("node_score", "<f4"),
             ("network_score", "<f4"),
-            ("strain", "<f4"),  # how near the node is to an incident, which opens at 1
-            ("actual", "<f4", (signals,)),
-            ("expected", "<f4", (signals,)),
+            ("strain", "<f4"),  # the highest of its signals' scores, as a share of its limit
+            ("actual", reading, (signals,)),
+            ("expected", reading, (signals,)),
         ]
     )
 
@@ -39,19 +39,19 @@ class Scores:
         signals = reports.channels if len(readings) >= len(frames) else ()
         rows = records(score_record(len(signals)), frames["time"], frames["score"], *[np.nan] * 4)
         if signals:
-            with np.errstate(over="ignore"):
-                rows["actual"][readings["row"]] = readings["values"]
+            rows["actual"][readings["row"]] = readings["values"]
         return cls(node, signals, rows)
 
 
 def by_node(blocks: Iterable[Scores]) -> list[Scores]:
-    """The same rows, in one block for each node and set of signals."""
-    parts: dict[tuple[str, tuple[str, ...]], list[bytes]] = {}
+    """The same rows, in one block for each node, set of signals and kind of record."""
+    parts: dict[tuple[str, tuple[str, ...], np.dtype[np.void]], list[bytes]] = {}
     for block in blocks:
-        parts.setdefault((block.node, block.signals), []).append(block.rows.tobytes())
+        key = block.node, block.signals, block.rows.dtype
+        parts.setdefault(key, []).append(block.rows.tobytes())
     return [
-        Scores(node, signals, np.frombuffer(b"".join(rows), score_record(len(signals))))
-        for (node, signals), rows in parts.items()
+        Scores(node, signals, np.frombuffer(b"".join(rows), record))
+        for (node, signals, record), rows in parts.items()
     ]
 
 

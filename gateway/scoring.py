@@ -95,7 +95,7 @@ class Scorer:
             if ledger.faults:
                 end_calm_checks(ledger, time, self._tick)
                 replace_long_dead(ledger, time)
-        with np.errstate(over="ignore"):  # a reading may be too large for the store's float32
+        with np.errstate(over="ignore"):  # a score may be too large for the store's float32
             results.scores += self._scores(parts, ticks, network, expected, strain)
 
     def take(self, finding: Finding) -> None:

@@ -12,8 +12,8 @@ from ..training.progress import progress_bars
 from ..training.replay import conform
 from .backtest import offline
 from .console import show
-from .report import Entry, compare, write_report
-from .runs import Player, Run, Trial, play, play_with_faults, write
+from .report import Entry, Origin, compare, verdict_on, write_report
+from .runs import Player, Run, Trial, clear, play, play_with_faults, write
 
 
 def run_backtest(
@@ -24,6 +24,7 @@ def run_backtest(
     seed: int,
     other: Bundle | None = None,
     budget: float | None = None,
+    origin: Origin | None = None,
 ) -> None:
     """`other` is a bundle to compare with, on the same readings and the same faults."""
     for_other = other and conform(recording, other.manifest)  # a mismatch is told at once
@@ -36,7 +37,7 @@ def run_backtest(
         if len(for_other.tracks) == 1:  # each bundle has its own name for a lone node
             faults = [replace(fault, node=next(iter(for_other.tracks))) for fault in faults]
         rival = _try(offline(other, budget), for_other, other, inject, seed, budget, faults)
-    _finish(trial, out, rival)
+    _finish(trial, out, origin, rival)
 
 
 def run_sim(
@@ -46,10 +47,11 @@ def run_sim(
     inject: bool,
     seed: int,
     network: AbstractContextManager[Player],
+    origin: Origin | None = None,
 ) -> None:
     recording = _prepare(recording, bundle, out)
     with network as player:
-        _finish(_try(player, recording, bundle, inject, seed), out)
+        _finish(_try(player, recording, bundle, inject, seed), out, origin)
 
 
 def _prepare(recording: Recording, bundle: Bundle | None, out: Path) -> Recording:
@@ -73,20 +75,28 @@ def _try(
         return Trial(run, play_with_faults(player, run, seed, faults) if inject else None)
 
 
-def _finish(trial: Trial, out: Path, rival: Trial | None = None) -> None:
+def _finish(trial: Trial, out: Path, origin: Origin | None, rival: Trial | None = None) -> None:
     entries = compare(trial, rival)
-    publish(trial.untouched, "As recorded", out, entries, rival and rival.untouched)
+    clear(out)
+    publish(trial.untouched, "As recorded", out, entries, origin, rival and rival.untouched)
     if trial.faulty:
         other = rival and rival.faulty
-        publish(trial.faulty, "With injected faults", out / "injected", entries, other)
+        publish(trial.faulty, "With injected faults", out / "injected", entries, origin, other)
+    verdict = verdict_on(entries, trial.untouched.budget)
+    print("", f"{verdict.headline}.", *verdict.reasons, sep="\n")
     print(f"\nReport: {out / 'report.html'}")
 
 
 def publish(
-    run: Run, title: str, out: Path, entries: Sequence[Entry], rival: Run | None = None
+    run: Run,
+    title: str,
+    out: Path,
+    entries: Sequence[Entry],
+    origin: Origin | None = None,
+    rival: Run | None = None,
 ) -> None:
     write(run, out)
-    write_report(out / "report.html", run, entries, rival)
+    write_report(out / "report.html", run, entries, rival, origin)
     show(run, title)
     if rival:
         write(rival, out / "compared")

@@ -33,7 +33,7 @@ def show(run: Run, title: str) -> None:
         )
     if summary.auc:
         areas = ", ".join(f"{name} {area:.3f}" for name, area in summary.auc.items())
-        console.print(f"AUC against the truth: {areas}")
+        console.print(f"AUC against the truth: {areas} (0.5 is chance, and 1 is perfect)")
     if summary.state_accuracy is not None:
         console.print(f"Activity (state) accuracy: {summary.state_accuracy:.1%}")
 

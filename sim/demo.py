@@ -14,8 +14,8 @@ from ..training.progress import progress_bars
 from .backtest import offline
 from .commands import publish
 from .live import Watching, over_mqtt
-from .report import compare
-from .runs import Trial, play
+from .report import Origin, compare
+from .runs import Trial, clear, play
 
 NODES, TRAINING_DAYS, REPLAY_DAYS = 8, 15, 2
 
@@ -45,7 +45,9 @@ def run_demo(
             run = play(player, "demo", recording, bundle, faults)
             # The same days with nothing wrong, on which the baselines' thresholds are set.
             untouched = play(offline(bundle), "demo", healthy_plant(seed)[1], bundle)
-        publish(run, "As recorded", out, compare(Trial(untouched, run)))
+        clear(out)
+        origin = Origin(["a generated plant"], out / "model.bundle")
+        publish(run, "As recorded", out, compare(Trial(untouched, run)), origin)
         print(f"\nReport: {out / 'report.html'}")
 
 

@@ -1,6 +1,7 @@
 """A replay from start to end: play it, perhaps again with faults, and write down what happened."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,8 @@ from ..training.faults import Fault, inject, plan_faults
 from .baselines import smallest_steps
 from .evaluation import Catch, Summary, match_faults, summarise
 
+_FILES = "report.html", "scores.csv", "incidents.jsonl", "summary.json", "faults.jsonl"
+
 # Plays a recording under a name. It gives the results and, over MQTT, the bytes of the reports.
 Player = Callable[[Recording, str], tuple[Results, int | None]]
 
@@ -41,6 +44,7 @@ class Run:
     results: Results
     catches: list[Catch]
     summary: Summary
+    untouched: "Run | None" = None  # the same replay without its faults
 
     @property
     def manifest(self) -> Manifest | None:
@@ -80,7 +84,7 @@ def play(
     summary = summarise(recording, bundle.id if bundle else "", results, catches)
     summary.payload_bytes = payload_bytes
     budget = budget or (bundle.manifest.watch.budget if bundle else BUDGET)
-    return Run(recording, bundle, budget, results, catches, summary)
+    return Run(recording, bundle, budget, results, catches, summary, untouched)
 
 
 def play_with_faults(
@@ -119,6 +123,17 @@ def _outline(recording: Recording) -> Manifest:
         for node, own in recording.tracks.items()
     )
     return Manifest(FORMAT, recording.period, 1, tuple(nodes), WatchSpec(BUDGET))
+
+
+def clear(out: Path) -> None:
+    """Remove what an earlier replay wrote here, and nothing else."""
+    folders = [out / "injected" / "compared", out / "injected", out / "compared"]
+    for folder in (one for one in (*folders, out) if one.is_dir()):
+        for name in _FILES:
+            (folder / name).unlink(missing_ok=True)
+    for folder in folders:
+        with suppress(OSError):  # it is absent, or holds something of the user's
+            folder.rmdir()
 
 
 def write(run: Run, out: Path) -> None:

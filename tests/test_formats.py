@@ -83,7 +83,9 @@ def test_a_gateway_carries_on_from_the_store(path, place, mosquitto):
     assert sorted(history.nodes()) == ["room-1", "room-2", "room-3"]
     assert sum(len(batch.reports.readings) for _, batch in history.batches()) == 3 * 240
     assert [np.isfinite(t[:, 2]).sum() for t in score_table(history.scores()).values()] == [240] * 3
-    assert history.trend("room-1", START, START + 30 * DAY)
+    (trend,) = history.trend("room-1", START, START + 30 * DAY)
+    sent = np.concatenate([one.reports.readings for _, one in history.batches(node="room-1")])
+    np.testing.assert_allclose(trend.rows["actual"], sent["values"], rtol=1e-6)
     (dead,) = (one for one in feedback.verdicts(history) if one.incident.kind == "missing")
     assert (dead.incident.nodes, dead.incident.closed) == (("room-2",), None)
     assert dead.note == "a loose wire"
@@ -131,7 +133,9 @@ def test_a_migration_keeps_every_row_and_a_backup(path, place):
     )
     assert content(backup) == before
     after = content(place)
-    assert {name for name in before if before[name] != after[name]} == {"version", "checkpoints"}
+    changed = {name for name in before if before[name] != after[name]}
+    assert changed == {"version", "checkpoints", "sites"}
+    assert after["sites"] == [(*row, None) for row in before["sites"]]  # no time zone yet
     assert after["version"] == [(schema.FORMAT,)]
     assert after["checkpoints"] == [(*before["checkpoints"][0][:-1], None)]
     with store.connect() as db:

@@ -9,7 +9,7 @@ import pandas as pd
 from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.manifest import Manifest
-from .data.recording import Recording
+from .data.recording import Recording, Track
 
 # Each kind's size in a replay, in standard deviations of the channel.
 SIZES = {"offset": 2.0, "drift": 3.0, "stuck": 0.0, "noise": 0.5, "spike": 6.0, "lazy": 0.0}
@@ -54,7 +54,8 @@ def spoil(values: Floats, kind: str, size: float, rng: np.random.Generator) -> F
 
 
 def plan_faults(recording: Recording, manifest: Manifest, rng: np.random.Generator) -> list[Fault]:
-    """Faults of each kind in turn, on random channels, with quiet at least as long between."""
+    """Faults of each kind in turn, on random channels, with quiet at least as long between.
+    No fault goes into a channel that is dead at the time, where it would change nothing."""
     times = max((track.times for track in recording.tracks.values()), key=len)[:: manifest.frame]
     length = min(LONGEST, max(SHORTEST, len(times) // (4 * len(SIZES))))
     count = min(MOST, len(times) // max(2 * length, length + 48))
@@ -68,14 +69,26 @@ def plan_faults(recording: Recording, manifest: Manifest, rng: np.random.Generat
         raise InputError("the replay is too short, or its channels too flat, to inject faults into")
     faults: list[Fault] = []
     for number in range(count):
-        kind = list(SIZES)[number % len(SIZES)]
-        node, channel = targets[rng.integers(len(targets))]
+        kind = list(SIZES)[len(faults) % len(SIZES)]
         end = (number + 1) * len(times) // count - 1
+        start, stop = int(times[end - length]), int(times[end])
+        alive = {node: _alive(own.between(start, stop)) for node, own in recording.tracks.items()}
+        if not (live := [(node, one) for node, one in targets if one.name in alive[node]]):
+            continue
+        node, channel = live[rng.integers(len(live))]
         size = SIZES[kind] * channel.deviation * float(rng.choice([-1, 1]))
-        faults.append(
-            Fault(kind, node, channel.name, int(times[end - length]), int(times[end]), size)
-        )
+        faults.append(Fault(kind, node, channel.name, start, stop, size))
+    if not faults:
+        raise InputError("no channel has readings for long enough to inject faults into")
     return faults
+
+
+def _alive(track: Track) -> set[str]:
+    """The channels that have a reading in every quarter of it."""
+    quarters = [np.isfinite(part).any(axis=0) for part in np.array_split(track.values, 4)]
+    return {
+        name for name, live in zip(track.channels, np.all(quarters, axis=0), strict=True) if live
+    }
 
 
 def inject(recording: Recording, faults: Sequence[Fault], rng: np.random.Generator) -> Recording:

@@ -52,7 +52,9 @@ class HomeAssistant:
         view, messages = survey(self._history, wall_clock()), dict[str, bytes]()
         for name in self._history.forgotten():  # an empty payload deletes the device
             messages |= dict.fromkeys(self._discovery(name)[:2], b"")
-        told = {one.incident.id: sentence(one.incident, one.kind) for one in view.incidents}
+        told = {
+            one.incident.id: sentence(one.incident, one.kind, view.zone) for one in view.incidents
+        }
         for node in view.nodes:
             config, condition, device = self._discovery(node.node)
             incident = told[node.incidents[0]][:LONGEST_STATE] if node.incidents else "none"

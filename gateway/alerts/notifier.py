@@ -1,8 +1,8 @@
 """Tells one destination of a site's incidents, of lasting losses of cover and of a lost broker.
 
-Major incidents are told as they open and close, and minor ones in a daily digest. What has been
-told is in the store, and is written after the telling. So an outage or a restart only delays an
-alert, and a crash at worst repeats one.
+Major incidents are told as they open, change their kind and close, and minor ones in a daily
+digest. What has been told is in the store, and is written after the telling. So an outage or a
+restart only delays an alert, and a crash at worst repeats one.
 """
 
 import logging
@@ -51,6 +51,8 @@ class Notifier:
             return
         mutes = Mutes(self._history, wall_clock())
         news, digest, broker = self._urgent(mutes), self._due_digest(mutes), self._broker_news()
+        renamed = [(one, was) for one, was in self._at_once.renamed() if not _is_hushed(one, mutes)]
+        news += [one for one, _ in renamed]
         lost, back = self._cover_news(mutes)
         if not (news or digest or broker or lost or back):
             return
@@ -58,35 +60,36 @@ class Notifier:
         self._due = now + min(LONGEST_PAUSE, FIRST_PAUSE * 2 ** (len(self._attempts) - 1))
         site, destination = self._history.site, self._destination
         if news:
-            self._tell(news, digest=False)
+            self._tell(news, {one.incident.id: was for one, was in renamed}, digest=False)
             self._daily.dismiss(news)
             self._at_once.mark(news)
         if broker:
             destination.send(broker)
             self._broker_is_lost = broker.tone == "failure"
         if lost:
-            destination.send(cover_alert(site, lost, destination.room))
+            destination.send(cover_alert(site, lost, destination.room, self._history.zone()))
             self._marks.set([_COVER + node for node in lost], wall_clock())
         if back:
             destination.send(cover_alert(site, dict.fromkeys(back, ()), destination.room))
             self._marks.clear([_COVER + node for node in back])
         if digest and not news:  # or else it waits a moment, and repeats none of the news
-            self._tell(digest, digest=True)
+            self._tell(digest, {}, digest=True)
             self._daily.mark(digest)
             self._marks.clear([_DIGEST])
 
-    def _tell(self, news: list[Verdict], *, digest: bool) -> None:
+    def _tell(self, news: list[Verdict], renamed: dict[str, str], *, digest: bool) -> None:
         """Apprise does not say whether a service is down or refuses this one message. So a message
         that fails again is followed by a bare summary: if that is taken, it was the message."""
         site, destination, retry = self._history.site, self._destination, self._failed
         self._failed = True
         try:
             # A URL with several recipients fails if one does. The others must get what is new.
-            destination.send(compose(site, news[::-1] if retry else news, destination.room, digest))
+            ordered, zone = news[::-1] if retry else news, self._history.zone()
+            destination.send(compose(site, ordered, destination.room, digest, zone, renamed))
         except Undelivered as refusal:
             if not retry:
                 raise
-            destination.send(summary(site, news, digest))
+            destination.send(summary(site, news, digest, len(renamed)))
             log.warning("%s It took a summary instead.", refusal)
         self._failed = False
 
@@ -95,18 +98,18 @@ class Notifier:
         if self._broker_is_lost:
             return None if lost else broker_alert(self._history.site, None)
         if lost and now - lost > BROKER_OUTAGE:
-            return broker_alert(self._history.site, to_datetime(lost))
+            return broker_alert(self._history.site, to_datetime(lost), self._history.zone())
         return None
 
     def _urgent(self, mutes: Mutes) -> list[Verdict]:
         def waits(one: Verdict) -> bool:
             return self._digest and one.incident.severity == "minor"
 
-        return _news(self._at_once, lambda one: waits(one) or _is_hushed(one, mutes))
+        return _news(self._at_once, mutes, waits)
 
     def _due_digest(self, mutes: Mutes) -> list[Verdict]:
         """A digest is due a day after it first had something to tell."""
-        news = _news(self._daily, lambda one: _is_hushed(one, mutes))
+        news = _news(self._daily, mutes, lambda _: False)
         self._daily.dismiss(one for one in news if one.incident.severity == "major")
         news, now = [one for one in news if one.incident.severity == "minor"], wall_clock()
         since = self._marks.times.get(_DIGEST)
@@ -130,6 +133,7 @@ class Notifier:
         back = [
             node
             for node in sorted(told)
+            if not mutes.until(node)
             if not any(one.reason in UNTOLD or one.extent == "none" for one in cover.get(node, ()))
         ]
         if back and (gone := self._history.forgotten().intersection(back)):
@@ -142,9 +146,14 @@ def _is_hushed(one: Verdict, mutes: Mutes) -> bool:
     return one.false or mutes.cover(one.incident)
 
 
-def _news(deliveries: Deliveries, held_back: Callable[[Verdict], bool]) -> list[Verdict]:
+def _news(deliveries: Deliveries, mutes: Mutes, waits: Callable[[Verdict], bool]) -> list[Verdict]:
     """An incident that is held back stays untold: for now, or once closed for good.
-    Whoever was told of its opening is always told of its end."""
+    Whoever was told of its opening is told of its end, once it is not muted."""
+
+    def held_back(one: Verdict) -> bool:
+        return waits(one) or _is_hushed(one, mutes)
+
     unheard = deliveries.unheard()
     deliveries.mark([one for one in unheard if one.incident.closed and held_back(one)])
-    return [one for one in unheard if not held_back(one)] + deliveries.ended()
+    ended = [one for one in deliveries.ended() if not mutes.cover(one.incident)]
+    return [one for one in unheard if not held_back(one)] + ended

@@ -1,10 +1,11 @@
 """How a site is doing, from the store alone: what the dashboard, `status` and the metrics show."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime, tzinfo
+from functools import lru_cache, partial
 from typing import Literal, get_args
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,12 +14,13 @@ from sqlalchemy import Engine
 from ...core.errors import InputError, NotFound, suggestion
 from ...core.manifest import BUDGET, Manifest
 from ...core.messages import NodeStatus
-from ...core.times import DAY, MINUTE, to_datetime
+from ...core.times import DAY, MINUTE, from_datetime, to_datetime
 from ..evidence.presence import OFFLINE
 from ..store import History, schema
 from ..store.cover import DatedCover, stored_cover
 from ..store.feedback import Mutes, Verdict, mute, verdicts
 from ..store.journal import BROKER_LOST
+from ..store.latest import last_report, recorded_span
 from .picture import natural
 
 SILENCE = MINUTE  # several heartbeats of a node, and several writes of a gateway
@@ -27,6 +29,7 @@ UNREACHABLE = "the gateway cannot reach the broker"
 
 State = Literal["alarm", "offline", "unwatched", "learning", "muted", "ok"]
 STATES: tuple[State, ...] = get_args(State)  # the most urgent first
+Silence = Literal["never heard", "stopped", "unheard", "no reports"]
 
 
 class NodeView(Struct, frozen=True):
@@ -40,6 +43,8 @@ class NodeView(Struct, frozen=True):
     muted_until: datetime | None
     incidents: tuple[str, ...]  # the ids of those open
     cover: tuple[DatedCover, ...] = ()  # its channels that are not watched fully
+    own_mute: datetime | None = None  # when its own mute ends, whatever the site's
+    silence: Silence | None = None  # why it is offline
 
 
 class SiteView(Struct, frozen=True):
@@ -53,6 +58,12 @@ class SiteView(Struct, frozen=True):
     nodes: list[NodeView]  # those that need a look first
     broker_lost: datetime | None = None  # since when the gateway cannot reach its broker
     budget: float | None = None  # in false incidents per node-week
+    timezone: str = "UTC"
+    recorded: tuple[datetime, datetime] | None = None  # for the first training, until there is one
+
+    @property
+    def zone(self) -> tzinfo:
+        return UTC if self.timezone == "UTC" else ZoneInfo(self.timezone)
 
     @property
     def counts(self) -> dict[State, int]:
@@ -84,9 +95,10 @@ def survey(history: History, now: int, only: Collection[str] | None = None) -> S
             name,
             heard.get(name),
             troubles.get(name, []),
-            mutes.until(name),
             lost or now,
             cover.get(name, ()),
+            mutes,
+            partial(last_report, history, name),
         )
         for name in names - history.forgotten()
     ]
@@ -94,6 +106,7 @@ def survey(history: History, now: int, only: Collection[str] | None = None) -> S
     if lost:
         nodes = [replace(node, warnings=(UNREACHABLE, *node.warnings)) for node in nodes]
     counters: dict[str, int] = row.counters or {}
+    span = None if row.bundle else recorded_span(history)
     return SiteView(
         history.site,
         "online" if running(history, now) else "offline",
@@ -105,6 +118,8 @@ def survey(history: History, now: int, only: Collection[str] | None = None) -> S
         nodes,
         _moment(lost),
         budget_of(history),
+        str(history.zone()),
+        span and (to_datetime(span[0]), to_datetime(span[1])),
     )
 
 
@@ -144,7 +159,12 @@ def set_mute(
         view.node(name)
     if until is not None and not now < until <= now + LONGEST_MUTE:
         raise InputError("a mute must end in the future, and within a year")
-    if until is None and nodes and view.muted_until:
+    if (
+        until is None
+        and nodes
+        and view.muted_until
+        and not any(view.node(n).own_mute for n in nodes)
+    ):
         raise InputError("the whole site is muted; end that mute by naming no node")
     mute(history, nodes, until)
     return _moment(until)
@@ -178,23 +198,29 @@ def node_view(
     name: str,
     contact: tuple[int, NodeStatus] | None,
     troubles: list[Verdict],
-    muted_until: int | None,
     now: int,
     cover: tuple[DatedCover, ...] = (),
+    mutes: Mutes | None = None,
+    reported: Callable[[], int | None] = lambda: None,
 ) -> NodeView:
+    """`reported` looks up the time of its last report."""
     heard, status = contact or (None, NodeStatus("stopped"))
-    kinds = {one.incident.kind for one in troubles}
+    outages = [one for one in troubles if one.incident.kind == OFFLINE]
+    silence = _silence(contact, outages, now, reported)
+    own_mute, muted_until = (mutes.own(name), mutes.until(name)) if mutes else (None, None)
     state: State
-    if muted_until:
+    if own_mute:
         state = "muted"
-    elif kinds:
-        state = "offline" if OFFLINE in kinds else "alarm"
-    elif heard is None or now - heard > SILENCE or status.state == "stopped":
+    elif len(troubles) > len(outages) and not (outages and silence):
+        state = "alarm"
+    elif silence:
         state = "offline"
+    elif muted_until:  # the site's mute hides no trouble
+        state = "muted"
     elif reasons := {one.reason for one in cover if one.extent == "none"}:
         state = "learning" if reasons == {"learning"} else "unwatched"
     else:
-        state = status.state
+        state = "learning" if status.state == "learning" else "ok"
     return NodeView(
         name,
         state,
@@ -206,7 +232,27 @@ def node_view(
         _moment(muted_until),
         tuple(one.incident.id for one in troubles),
         cover,
+        _moment(own_mute),
+        silence,
     )
+
+
+def _silence(
+    contact: tuple[int, NodeStatus] | None,
+    outages: Sequence[Verdict],
+    now: int,
+    reported: Callable[[], int | None],
+) -> Silence | None:
+    """A node that reports again is back at once, though its incident waits to see that it stays."""
+    if contact is None:
+        return "never heard"
+    if contact[1].state == "stopped":
+        return "stopped"
+    if now - contact[0] > SILENCE:
+        return "unheard"
+    opened = max((from_datetime(one.incident.opened) for one in outages), default=None)
+    back = opened is None or ((last := reported()) is not None and last >= opened)
+    return None if back else "no reports"
 
 
 def _site_state(history: History) -> str | None:

@@ -6,7 +6,8 @@ nodes in alarm, as all of them would be a blot.
 
 import math
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...core.manifest import Manifest
@@ -14,6 +15,7 @@ from ...core.manifest import Manifest
 WIDTH = 400
 RING = 32  # nodes at most
 RADIUS = 115
+LABEL = 11  # characters that fit beside a ring
 TRACED = 10  # nodes in alarm whose links a grid shows
 
 
@@ -24,6 +26,7 @@ class Dot:
     x: float
     y: float
     angle: float | None = None  # in degrees from the centre of a ring, where its name goes
+    label: str = ""  # its name, as much as fits
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,37 @@ def natural(name: str) -> list[str | int]:
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
 
 
+def short_names(names: Sequence[str]) -> list[str]:
+    """No two are equal. A long name loses the words that all long names have, then its middle."""
+
+    def words(name: str) -> list[str]:
+        return re.findall(r"[^\W_]+", name)
+
+    long = [set(words(name)) for name in names if len(name) > LABEL]
+    shared = long[0].intersection(*long) if len(long) > 1 else set[str]()
+
+    def shorten(name: str) -> str:
+        if len(name) > LABEL and shared:
+            name = "…" + "-".join(word for word in words(name) if word not in shared)
+        return name if len(name) <= LABEL else f"{name[: LABEL // 2]}…{name[-(LABEL // 2) :]}"
+
+    labels = [*map(shorten, names)]
+    counts = Counter(labels)
+    return [
+        label if counts[label] == 1 else f"{label[: LABEL - 4]} #{number}"
+        for number, label in enumerate(labels, 1)
+    ]
+
+
 def picture(states: Mapping[str, str], manifest: Manifest | None) -> Picture:
     names, count = sorted(states, key=natural), len(states)
     dots: dict[str, Dot] = {}
     if count <= RING:
         height, radius, traced = WIDTH if count > 12 else 0.8 * WIDTH, 9, set(names)
-        for i, name in enumerate(names):
+        for i, (name, label) in enumerate(zip(names, short_names(names), strict=True)):
             angle = 360 * i / count - 90
             x, y = (RADIUS * way(math.radians(angle)) for way in (math.cos, math.sin))
-            dots[name] = Dot(name, states[name], WIDTH / 2 + x, height / 2 + y, angle)
+            dots[name] = Dot(name, states[name], WIDTH / 2 + x, height / 2 + y, angle, label)
     else:
         columns = math.ceil(math.sqrt(1.5 * count))
         cell = WIDTH / columns

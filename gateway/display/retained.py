@@ -33,7 +33,7 @@ def survey_retained(topics: Topics, retained: Mapping[str, bytes], now: int) -> 
     still_open.sort(key=lambda one: one.incident.opened, reverse=True)
     troubles = troubles_of(still_open)
     nodes = [
-        node_view(name, (min(status.clock, now), status), troubles.get(name, []), None, now)
+        node_view(name, (min(status.clock, now), status), troubles.get(name, []), now)
         for name, status in statuses.items()
     ]
     return SiteView(

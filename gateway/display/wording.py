@@ -1,14 +1,15 @@
 """Incidents and cover in plain words."""
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, tzinfo
 
 import numpy as np
+from msgspec import UNSET
 
 from ...core.messages import Ending, Evidence, Incident
 from ...core.times import SECOND, from_datetime, spoken
 from ..store.cover import DatedCover
-from ..store.feedback import Verdict
+from ..store.feedback import Action, Verdict, named
 
 NAMED = 3  # nodes or channels; more than that are counted
 
@@ -21,8 +22,9 @@ _SYMPTOMS = {
     "lazy": "stopped following its surroundings",
     "missing": "stopped giving readings",
     "out_of_range": "left its valid range",
+    "limit": "passed a declared limit",
 }
-_CHECKED = ("stuck", "missing", "out_of_range")  # these are no change in what is measured
+_CHECKED = ("stuck", "missing", "out_of_range", "limit")  # said of an event too, as a check saw it
 _ENDINGS: dict[Ending | None, str] = {
     "recovered": "Recovered after {}",
     "lapsed": "Lapsed after {}, as too slight to tell from a healthy sensor",
@@ -38,29 +40,41 @@ _COMPANY = {
 }
 
 
-def sentence(incident: Incident, kind: str | None = None) -> str:
+def sentence(incident: Incident, kind: str | None = None, zone: tzinfo = UTC) -> str:
     """What happened. `kind` is a person's correction of the incident's own."""
-    kind = kind or incident.kind
+    corrected, kind = bool(kind), kind or incident.kind
     first = next(iter(incident.evidence), Evidence(incident.nodes[0], None, incident.opened))
-    when = f"on {moment(first.since)}"
+    when = f"on {moment(first.since, zone)}"
     if kind == "offline":
         return f"{who(incident)} stopped reporting {when}."
     subject = f"{first.channel} on {first.node}" if first.channel else first.node
-    read = _reading(first)
+    read, lead = _reading(first), ": "
+    if read and (then := read_at(incident, first)) and then != first.since:
+        same_day = then.astimezone(zone).date() == first.since.astimezone(zone).date()
+        lead = f". At {clock(then, zone)}, " if same_day else f". On {moment(then, zone)}, "
+        when = f"from {moment(first.since, zone)}"
     if incident.scope == "event":
-        example = f": {subject} {read}" if read else ""
-        happened = _SYMPTOMS[kind] if kind in _CHECKED else "changed together"
-        return f"{who(incident)} {happened} {when}{example}."
-    details = (f": it {read}" if read else "") + _COMPANY.get(first.neighbours or "", "")
+        example = f"{lead}{subject} {read}" if read else ""
+        happened = _SYMPTOMS.get(kind) if corrected or kind in _CHECKED else None
+        return f"{who(incident)} {happened or 'changed together'} {when}{example}."
+    details = (f"{lead}it {read}" if read else "") + _COMPANY.get(first.neighbours or "", "")
     article = "The " if first.channel else ""
     return f"{article}{subject} {_SYMPTOMS.get(kind) or _seen(first)} {when}{details}."
+
+
+def read_at(incident: Incident, seen: Evidence) -> datetime | None:
+    """The time of its values. A check reads them at the onset. The first release did not note
+    the time, which for an incident's first evidence was the opening."""
+    if seen.read or seen.expected is None:
+        return seen.read or seen.since
+    return incident.opened if seen == incident.evidence[0] else None
 
 
 def _reading(seen: Evidence) -> str:
     if seen.actual is None:
         return ""
-    actual = _quantity(seen.actual, seen.unit)
-    expected = actual if seen.expected is None else _quantity(seen.expected, seen.unit)
+    actual = quantity(seen.actual, seen.unit)
+    expected = actual if seen.expected is None else quantity(seen.expected, seen.unit)
     return f"read {actual}" + (f" where {expected} was expected" if expected != actual else "")
 
 
@@ -79,31 +93,35 @@ def outcome(incident: Incident, accepted: bool = False) -> str:
     return _ENDINGS[ending].format(lasted(incident)) if incident.closed else ""
 
 
-def cover_lines(cover: Iterable[DatedCover]) -> list[str]:
+def cover_lines(cover: Iterable[DatedCover], zone: tzinfo = UTC) -> list[str]:
     """One for each reason why some of a node's channels are not watched fully."""
     groups: dict[tuple[str, str], list[DatedCover]] = {}
     for one in sorted(cover, key=lambda one: one.extent != "none"):
         groups.setdefault((one.extent, one.reason), []).append(one)
     return [
-        f"{_listed([one.channel or 'every channel' for one in group], 'channels')}: "
-        f"{'not' if extent == 'none' else 'partly'} watched ({reason}) "
-        f"since {moment(min(one.since for one in group).replace(second=0))}"
-        for (extent, reason), group in groups.items()
+        f"{listed([one.channel or 'every channel' for one in group], 'channels')}: "
+        + watched(min(group, key=lambda one: one.since), zone)
+        for group in groups.values()
     ]
 
 
+def watched(cover: DatedCover, zone: tzinfo = UTC) -> str:
+    since = moment(cover.since.replace(second=0), zone)
+    return f"{'not' if cover.extent == 'none' else 'partly'} watched ({cover.reason}) since {since}"
+
+
 def headline(incident: Incident, kind: str | None = None) -> str:
-    kind = kind or incident.kind
+    place = " ".join([incident.nodes[0], *incident.channels[:1]])
     if incident.scope == "event":
-        return f"{len(incident.nodes)} nodes: {kind if kind == 'offline' else 'event'}"
-    return f"{' '.join([incident.nodes[0], *incident.channels[:1]])}: {kind.replace('_', ' ')}"
+        place = f"{len(incident.nodes)} nodes"
+    return f"{place}: {named(incident, kind).replace('_', ' ')}"
 
 
 def who(incident: Incident) -> str:
-    return _listed(incident.nodes, "nodes")
+    return listed(incident.nodes, "nodes")
 
 
-def _listed(names: Sequence[str], plural: str) -> str:
+def listed(names: Sequence[str], plural: str) -> str:
     *others, last = names
     if len(names) > NAMED:
         others, last = names[: NAMED - 1], f"{len(names) - NAMED + 1:,} other {plural}"
@@ -127,15 +145,43 @@ def labels(one: Verdict) -> list[str]:
     return [label for label, holds in marks.items() if holds]
 
 
+def deeds(action: Action) -> str:
+    """What a person did."""
+    change, done = action.change, list[str]()
+    if change.acknowledged is not UNSET:
+        done.append("acknowledged it" if change.acknowledged else "took back the acknowledgement")
+    if change.false is not UNSET:
+        done.append("marked it false" if change.false else "marked it real")
+    if change.accepted:
+        done.append("accepted it as normal")
+    if change.kind is not UNSET:
+        done.append(f"called it {change.kind}" if change.kind else "took back the corrected kind")
+    if change.note is not UNSET:
+        done.append(f"noted: {change.note}" if change.note else "removed the note")
+    return f"{action.who or 'Someone'} {', and '.join(done)}"
+
+
 def ago(time: datetime | None, now: datetime) -> str:
     if time is None:
         return "never"
     return f"{spoken(max(1, int((now - time).total_seconds())) * SECOND)} ago"
 
 
-def moment(time: datetime) -> str:
-    seconds = f":{time:%S}" if time.second else ""
-    return f"{time.day} {time:%b} {time.year} at {time:%H:%M}{seconds} UTC"
+def moment(time: datetime, zone: tzinfo = UTC) -> str:
+    local = time.astimezone(zone)
+    return f"{local.day} {local:%b} {local.year} at {clock(time, zone)}"
+
+
+def clock(time: datetime, zone: tzinfo = UTC) -> str:
+    local = time.astimezone(zone)
+    seconds = f":{local:%S}" if local.second else ""
+    return f"{local:%H:%M}{seconds} {zone_name(local)}"
+
+
+def zone_name(local: datetime) -> str:
+    """Such as CET, or UTC+04 for a zone that has no letters."""
+    name = local.tzname() or ""
+    return name if name.isalpha() else f"UTC{name}"
 
 
 def number(value: float) -> str:
@@ -149,5 +195,5 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _quantity(value: float, unit: str) -> str:
+def quantity(value: float, unit: str) -> str:
     return f"{number(value)} {unit}".rstrip()

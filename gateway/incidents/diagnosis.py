@@ -5,6 +5,7 @@ from statistics import median
 from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...core.messages import Evidence
 from ...core.times import EARLIEST, to_datetime
@@ -59,11 +60,16 @@ def diagnose(
         residual, began = step, scene.time
     if not of_level and kind is not Step:
         departure.symptoms[row] = float(scene.limits.minor[row, signal])
-    evidence = Evidence(node, None, to_datetime(began))
+    evidence = Evidence(node, None, to_datetime(began), raised_by=kind.name)
     if not scene.signals.coded[signal]:
-        numbers, unit = rounded(value, value - residual), scene.signals.channel((node, name)).unit
-        evidence = Evidence(
-            node, name, evidence.since, *numbers, unit, _company(scene, signal, view)
+        evidence = replace(
+            evidence,
+            channel=name,
+            actual=value if np.isfinite(value) else None,
+            expected=rounded(value, value - residual)[1],
+            unit=scene.signals.channel((node, name)).unit,
+            neighbours=_company(scene, signal, view),
+            read=to_datetime(scene.time),
         )
     gradual = of_level and scene.time - began > GRADUAL * pace
     return Fault(evidence, "drift" if gradual else kind.fault, scene.time, departure, major=False)
@@ -81,15 +87,26 @@ def worst_channel(
             for _, index, *values in misfits[part.rows[misfits["row"]] == row].tolist():
                 channel = scene.signals.specs[old.node].channels[int(index)]
                 if channel.name not in named:
-                    return Evidence(
-                        old.node, channel.name, old.since, *rounded(*values), channel.unit
+                    actual, expected = rounded(*values)
+                    return replace(
+                        old,
+                        channel=channel.name,
+                        actual=actual,
+                        expected=expected,
+                        unit=channel.unit,
+                        read=to_datetime(scene.time),
                     )
     return old
 
 
 def rounded(actual: float, expected: float) -> tuple[float | None, float | None]:
-    """Rounded, so that a gateway and a backtest give equal incidents."""
-    first, second = (float(f"{v:.6g}") if np.isfinite(v) else None for v in (actual, expected))
+    """Rounded, so that a gateway and a backtest give equal incidents. They keep six digits, or as
+    many more as it takes to keep three of their difference."""
+    ratio = abs(actual) / abs(actual - expected) if actual != expected else 1e12
+    digits = min(15, 4 + int(np.log10(ratio))) if 100 < ratio < np.inf else 6
+    first, second = (
+        float(f"{v:.{digits}g}") if np.isfinite(v) else None for v in (actual, expected)
+    )
     return first, second
 
 

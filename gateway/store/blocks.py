@@ -5,7 +5,7 @@ own size would not do for a cap: sites share it, and PostgreSQL's does not fall 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, func, select
@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Table, bindparam, func, s
 from ...core.arrays import Ints
 from ..results import Scores, score_record
 from .schema import sites
+from .thinning import rollup_record
 
 OVERHEAD = 100  # bytes that a block takes beside its content, with its index entries
 
@@ -38,8 +39,16 @@ def score_block(scores: Scores) -> Block:
 
 
 def read_scores(row: Row[Any]) -> Scores:
+    """The size of a block's rows tells their kind. Format 1 had readings in single precision."""
     signals = tuple(row.signals)
-    return Scores(row.node, signals, np.frombuffer(row.rows, score_record(len(signals))))
+    record, size = score_record(len(signals)), len(row.rows) // cast(int, row.count)
+    if size < record.itemsize:
+        rows = np.frombuffer(row.rows, score_record(len(signals), "<f4")).astype(record)
+    else:
+        rows = np.frombuffer(
+            row.rows, rollup_record(len(signals)) if size > record.itemsize else record
+        )
+    return Scores(row.node, signals, rows)
 
 
 def add_blocks(

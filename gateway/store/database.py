@@ -8,9 +8,11 @@ from typing import Any
 
 from sqlalchemy import (
     URL,
+    Column,
     Connection,
     Engine,
     Executable,
+    MetaData,
     Table,
     create_engine,
     event,
@@ -104,14 +106,23 @@ def format_of(db: Connection) -> int | None:
 
 
 def tables_in(db: Connection) -> list[Table]:
-    """A store of an earlier format lacks some."""
-    names = inspect(db).get_table_names()
-    return [table for table in schema.metadata.sorted_tables if table.name in names]
+    """A store of an earlier format lacks some, and some columns of others."""
+    stored, tables = inspect(db).get_multi_columns(), list[Table]()
+    for table in schema.metadata.sorted_tables:
+        names = {column["name"] for column in stored.get((None, table.name), ())}
+        if names.issuperset(table.c.keys()):
+            tables.append(table)
+        elif names:
+            kept = (one for one in table.c if one.name in names)
+            columns = (Column(one.name, one.type, primary_key=one.primary_key) for one in kept)
+            tables.append(Table(table.name, MetaData(), *columns))
+    return tables
 
 
 def create_tables(db: Connection, tables: Sequence[Table], number: int) -> None:
     """Make an empty store of the format with this number."""
-    schema.metadata.create_all(db, tables)
+    for table in tables:
+        table.create(db, checkfirst=True)
     db.execute(schema.version.insert().values(format=number))
 
 

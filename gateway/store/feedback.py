@@ -4,20 +4,23 @@ Any thread or process may write these beside a running gateway.
 """
 
 from collections.abc import Collection
+from datetime import datetime
 from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType, to_builtins
-from sqlalchemy import BigInteger, Boolean, Column, ColumnElement, Row, Text, true
+from sqlalchemy import BigInteger, Boolean, Column, ColumnElement, Index, Row, Text
 
 from ...core.errors import InputError, NotFound, suggestion
-from ...core.messages import Incident, from_json
+from ...core.messages import Incident, from_json, to_json
+from ...core.times import to_datetime
 from . import schema
 from .database import upsert
 from .history import History
+from .journal import wall_clock
 from .schema import incidents, site_table
 
 KINDS = ("spike", "stuck", "drift", "offset", "noise", "lazy", "missing", "offline", "out_of_range")
-MAX_NOTE = 2000  # characters
+MAX_NOTE, MAX_NAME = 2000, 64  # characters
 WHOLE_SITE = ""  # no node has this name
 
 feedback = site_table(
@@ -27,6 +30,14 @@ feedback = site_table(
     Column("note", Text),
     key=("incident",),
 )
+
+# Every change to a verdict, as JSON, with who made it and when by their machine's clock.
+actions = site_table(
+    "actions",
+    Column("time", BigInteger),
+    *(Column(name, Text) for name in ("incident", "who", "change")),
+)
+Index("actions_by_incident", actions.c.site, actions.c.incident, actions.c.id)
 
 mutes = site_table("mutes", Column("until", BigInteger), key=("node",))  # by the gateway's clock
 
@@ -41,6 +52,16 @@ class Verdict(Struct, frozen=True):
     kind: str | None = None  # a person's correction
     note: str = ""
 
+    @property
+    def named(self) -> str:
+        return named(self.incident, self.kind)
+
+
+def named(incident: Incident, correction: str | None = None) -> str:
+    """The kind that people are told. An event has none, unless its nodes are offline."""
+    plain_event = incident.scope == "event" and incident.kind != "offline"
+    return correction or ("event" if plain_event else incident.kind)
+
 
 class Change(Struct, frozen=True, forbid_unknown_fields=True):
     """The parts of a verdict to change."""
@@ -50,6 +71,12 @@ class Change(Struct, frozen=True, forbid_unknown_fields=True):
     accepted: bool | UnsetType = UNSET
     kind: str | UnsetType | None = UNSET
     note: Annotated[str, Meta(pattern=r"^[^\x00]*$")] | UnsetType = UNSET
+
+
+class Action(Struct, frozen=True):
+    time: datetime
+    who: str  # empty where no login tells
+    change: Change
 
 
 def verdicts(
@@ -77,7 +104,7 @@ def verdict(history: History, incident_id: str) -> Verdict:
     return found[0]
 
 
-def judge(history: History, incident_id: str, change: Change) -> Verdict:
+def judge(history: History, incident_id: str, change: Change, who: str = "") -> Verdict:
     before = verdict(history, incident_id)
     if isinstance(change.kind, str) and change.kind not in KINDS:
         raise InputError(f"no kind is called {change.kind!r}. {suggestion(change.kind, KINDS)}")
@@ -89,20 +116,34 @@ def judge(history: History, incident_id: str, change: Change) -> Verdict:
     if accepting and before.incident.closed:
         raise InputError("the incident is closed, so there is nothing to accept; mark it false")
     key = {"site": history.site, "incident": incident_id}
+    news = {k: v for k, v in to_builtins(change).items() if v != getattr(before, k)}
+    action = {"time": wall_clock(), "who": who[:MAX_NAME], "change": to_json(news).decode()}
+    noted = news and history.format() > 1
     with history.store.begin() as db:
+        if noted:
+            db.execute(actions.insert(), key | action)
         upsert(db, feedback, [key | to_builtins(change)])
         upsert(db, schema.acceptances, [key] * accepting)
     return verdict(history, incident_id)
 
 
+def actions_on(history: History, incident_id: str) -> list[Action]:
+    """The oldest first. A store of format 1 has none."""
+    query = history.select(actions, actions.c.incident == incident_id).order_by(actions.c.id)
+    return [
+        Action(to_datetime(row.time), row.who, from_json(row.change.encode(), Change))
+        for row in (history.rows(query) if history.format() > 1 else ())
+    ]
+
+
 def mute(history: History, nodes: Collection[str], until: int | None) -> None:
-    """Hold back the alerts of these nodes, or with none those of the site. None ends the mute."""
+    """Hold back the alerts of these nodes, or with none those of the site. None ends the mute.
+    A node's mute and its site's are apart: neither sets or ends the other."""
+    names = set(nodes) or {WHOLE_SITE}
     with history.store.begin() as db:
         if until is None:
-            chosen = mutes.c.node.in_(nodes) if nodes else true()
-            db.execute(mutes.delete().where(mutes.c.site == history.site, chosen))
+            db.execute(mutes.delete().where(mutes.c.site == history.site, mutes.c.node.in_(names)))
         else:
-            names = set(nodes) or {WHOLE_SITE}
             upsert(db, mutes, [{"site": history.site, "node": n, "until": until} for n in names])
 
 
@@ -115,6 +156,10 @@ class Mutes:
 
     def until(self, node: str = WHOLE_SITE) -> int | None:
         return max(self._until.get(node, 0), self._until.get(WHOLE_SITE, 0)) or None
+
+    def own(self, node: str) -> int | None:
+        """Without regard to the site's."""
+        return self._until.get(node)
 
     def cover(self, incident: Incident) -> bool:
         return all(map(self.until, incident.nodes))

@@ -1,7 +1,9 @@
 """One site's reads. They are safe beside a running gateway, from any thread or process."""
 
 from collections.abc import Collection, Iterator
+from datetime import UTC, tzinfo
 from typing import Any, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sqlalchemy import ColumnElement, Engine, Executable, Row, Select, Table, or_, select, union_all
 
@@ -9,10 +11,10 @@ from ...core.bundle import Bundle
 from ...core.errors import InputError, suggestion
 from ...core.messages import Batch, Incident, NodeStatus, from_json
 from ...core.times import EARLIEST, LATEST
-from ..results import Scores, by_node
+from ..results import Scores
 from . import schema
 from .blocks import read_scores
-from .thinning import trend, width_for
+from .thinning import Traces, width_for
 
 
 def site_names(store: Engine) -> list[str]:
@@ -71,14 +73,18 @@ class History:
         return map(read_scores, self._blocks([schema.archive, schema.scores], start, stop, node))
 
     def trend(self, node: str, start: int, stop: int, points: int = 1000) -> list[Scores]:
-        """A node's scores from `start` up to `stop` for a plot: in time order, and thinned to at
-        most `points` rows that keep every extreme. There is a block for each set of signals."""
+        """A node's scores from `start` up to `stop`, in time order, and thinned to at most
+        `points` rows that keep every extreme. There is a block for each set of signals."""
+        return self.traces(node, start, stop, points).tables(points)
+
+    def traces(self, node: str, start: int, stop: int, points: int) -> Traces:
+        """A node's scores, at least as fine as so many points need, if the store still has that."""
         width = width_for(stop - start, points)
         tables = [schema.rollups, schema.scores] + [schema.archive] * (width < schema.ROLLUP_WIDTH)
         # A block of the archive replaces its rollup, which has the same extent and is smaller.
         rows = sorted(self._blocks(tables, start, stop, node), key=lambda row: row.size)
         blocks = {(r.first_time, r.last_time, r.arrived): read_scores(r) for r in rows}
-        return trend(by_node(blocks.values()), start, stop, width)
+        return Traces(blocks.values(), start, stop)
 
     def _blocks(
         self, tables: list[Table], start: int, stop: int, node: str | None
@@ -127,9 +133,18 @@ class History:
         return rows[0].budget if rows else None
 
     def overview(self) -> Row[Any]:
-        """The site's row."""
-        (row,) = self.rows(self.select(schema.sites))
+        """The site's row, as far as every format has it."""
+        columns = (one for one in schema.sites.c if one is not schema.sites.c.timezone)
+        (row,) = self.rows(self.select(schema.sites).with_only_columns(*columns))
         return row
+
+    def zone(self) -> tzinfo:
+        """The site's time zone. It is UTC where none is set, or this machine does not know it."""
+        rows = list(self.rows(self.select(schema.sites))) if self.format() > 1 else []
+        try:
+            return ZoneInfo(rows[0].timezone) if rows and rows[0].timezone else UTC
+        except ZoneInfoNotFoundError:
+            return UTC
 
     def bundle(self, bundle_id: str | None) -> Bundle | None:
         rows = list(self.rows(self.select(schema.bundles, schema.bundles.c.id == bundle_id)))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from zoneinfo import available_timezones
 
 from sqlalchemy import func, select
 
@@ -24,10 +25,23 @@ def set_budget(history: History, budget: float | None) -> None:
     """In false incidents per node-week. None goes back to the bundle's."""
     if budget is not None and not 0 < budget < math.inf:
         raise InputError("a budget is a positive number of false incidents per node-week")
-    if history.format() < 2:
-        raise InputError("the store is of an earlier release: start this one's gateway on it first")
+    _require_format_2(history)
     with history.store.begin() as db:
         upsert(db, schema.budgets, [{"site": history.site, "budget": budget}])
+
+
+def set_timezone(history: History, name: str | None) -> None:
+    """The zone in which pages, alerts and commands show times: an IANA name, or None for UTC."""
+    if name is not None and name not in (known := available_timezones()):
+        raise InputError(f"no time zone is called {name!r}. {suggestion(name, sorted(known))}")
+    _require_format_2(history)
+    with history.store.begin() as db:
+        upsert(db, schema.sites, [{"site": history.site, "timezone": name}])
+
+
+def _require_format_2(history: History) -> None:
+    if history.format() < 2:
+        raise InputError("the store is of an earlier release: start this one's gateway on it first")
 
 
 def forget(history: History, nodes: Collection[str]) -> None:

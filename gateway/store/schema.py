@@ -63,6 +63,7 @@ sites = site_table(
     Column("size", BigInteger, default=0),  # bytes in its blocks
     Column("max_size", BigInteger, default=16 * 10**9),
     Column("keep", BigInteger, default=14 * DAY),  # how long full-rate blocks stay
+    Column("timezone", Text),  # in which people are shown times: an IANA name, or null for UTC
     key=(),
 )
 

@@ -16,6 +16,7 @@ from ..display.spreadsheets import write_incidents
 from ..store import feedback, requests, schema
 from ..store.feedback import Change, verdict, verdicts
 from ..store.journal import wall_clock
+from .guard import user_of
 from .replies import json, query, site_of, sites_of
 from .time_range import TimeRange
 
@@ -80,7 +81,13 @@ def incident(request: Request) -> Response:
 
 
 def judge(request: Request, change: Change) -> Response:
-    return json(feedback.judge(site_of(request), request.path_params["id"], change))
+    history, incident_id = site_of(request), request.path_params["id"]
+    return json(feedback.judge(history, incident_id, change, user_of(request)))
+
+
+def actions(request: Request) -> Response:
+    found = verdict(history := site_of(request), request.path_params["id"])
+    return json(feedback.actions_on(history, found.incident.id))
 
 
 def mute(request: Request, body: Mute) -> Response:

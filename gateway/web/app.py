@@ -38,6 +38,7 @@ def make_app(store: Engine, hosts: Sequence[str], password: str | None) -> Starl
         Route("/api/incidents.csv", api.incidents_csv),
         Route("/api/incidents/{id}", api.incident),
         Route("/api/incidents/{id}", with_body(Change, api.judge), methods=["POST"]),
+        Route("/api/incidents/{id}/actions", api.actions),
         Route("/api/mutes", with_body(api.Mute, api.mute), methods=["POST"]),
         Route("/api/budget", api.budget),
         Route("/api/budget", with_body(api.Budget, api.set_budget), methods=["POST"]),

@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp
 
+from ..display.wording import printable
 from .replies import complain
 
 PUBLIC = "/healthz"  # it says no more than an open port does
@@ -50,13 +51,23 @@ class Guard(BaseHTTPMiddleware):
         return None
 
 
+def user_of(request: Request) -> str:
+    """The name in the login. Whoever knows the password may give any."""
+    return printable(_login(request.headers)[0].decode(errors="replace"))
+
+
 def _knows(headers: Headers, password: str) -> bool:
+    return compare_digest(_login(headers)[1], password.encode())
+
+
+def _login(headers: Headers) -> tuple[bytes, bytes]:
+    """The user's name and the password, which are empty where none is given."""
     scheme, _, login = headers.get("authorization", "").partition(" ")
     try:
-        given = b64decode(login).partition(b":")[2]
+        name, _, password = b64decode(login if scheme.lower() == "basic" else "").partition(b":")
     except ValueError:
-        return False
-    return scheme.lower() == "basic" and compare_digest(given, password.encode())
+        return b"", b""
+    return name, password
 
 
 def _foreign(headers: Headers) -> bool:

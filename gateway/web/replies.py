@@ -1,6 +1,7 @@
 """What every endpoint does: find the site, read the request, and reply with a page or JSON."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from datetime import UTC
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -13,6 +14,7 @@ from starlette.responses import HTMLResponse, Response
 
 from ...core.errors import InputError, NotFound, suggestion
 from ...core.messages import from_json, to_json
+from ..display.advice import OFFLINE_ADVICE
 from ..display.templating import environment
 from ..store import History
 from ..store.history import site_names
@@ -60,7 +62,9 @@ def json(value: object, status: int = 200, headers: Mapping[str, str] | None = N
     return Response(to_json(value), status, headers, "application/json")
 
 
-def page(template: str, site: str | None, **content: object) -> Response:
+def page(template: str, history: History | None, **content: object) -> Response:
+    site, zone = (history.site, history.zone()) if history else (None, UTC)
+
     def url(path: str, **parameters: object) -> str:
         """Relative, so that the dashboard also works under a proxy's prefix."""
         given = {name: value for name, value in {"site": site, **parameters}.items() if value}
@@ -69,7 +73,8 @@ def page(template: str, site: str | None, **content: object) -> Response:
     def node_url(node: str) -> str:
         return url("node", name=node)
 
-    text = _pages.get_template(template).render(content, site=site, url=url, node_url=node_url)
+    content |= {"url": url, "node_url": node_url, "offline_advice": OFFLINE_ADVICE}
+    text = _pages.get_template(template).render(content, site=site, zone=zone)
     return HTMLResponse(text)
 
 

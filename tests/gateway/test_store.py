@@ -112,14 +112,14 @@ def test_a_trend_keeps_the_extremes_at_any_age(journal, history, age, points):
     tidy(journal, age)
     (trend,) = history.trend("a", START, START + 40_000 * SECOND, points)
     whole = np.concatenate([block.rows for block in written if block.node == "a"])
-    assert min(points, 130) - 2 <= len(trend.rows) <= points
+    assert points / 2 <= len(trend.rows) <= points
     assert (np.diff(trend.rows["time"]) > 0).all()
+    real = whole[whole["time"].searchsorted(trend.rows["time"])]
     for name in whole.dtype.names:
-        np.testing.assert_array_equal(trend.rows[name].max(axis=0), whole[name].max(axis=0))
-        np.testing.assert_array_equal(trend.rows[name].min(axis=0), whole[name].min(axis=0))
-    peak = trend.rows["time"][trend.rows["strain"].argmax()]
-    width = max(schema.ROLLUP_WIDTH, 2 * 40_000 * SECOND / points)
-    assert abs(peak - whole["time"][whole["strain"].argmax()]) <= width
+        kept = trend.rows[name]
+        np.testing.assert_array_equal(np.nanmax(kept, axis=0), whole[name].max(axis=0))
+        np.testing.assert_array_equal(np.nanmin(kept, axis=0), whole[name].min(axis=0))
+        np.testing.assert_array_equal(kept[~np.isnan(kept)], real[name][~np.isnan(kept)])
 
 
 def test_a_short_trend_is_the_scores_themselves(journal, history):

@@ -1,19 +1,23 @@
+import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 from playwright.sync_api import expect
+from screens import drawn
 
 from harness import oddmote, wait_for, write_csv
 from oddmote.core.bundle import Bundle
 from oddmote.core.reports import records
 from oddmote.core.times import DAY, HOUR, SECOND
 from oddmote.gateway.results import Results, Scores, score_record
-from oddmote.sim.report import compare, write_report
+from oddmote.sim.commands import run_backtest
+from oddmote.sim.report import Origin, compare, write_report
 from oddmote.sim.runs import Trial, play
 from oddmote.training.data import Recording
 from oddmote.training.data.recording import Track
-from oddmote.training.faults import Fault, inject
+from oddmote.training.faults import Fault, inject, plan_faults
 from stored import ODD, START, ask, incident
 
 
@@ -48,8 +52,57 @@ def test_a_backtest_beside_a_deaf_bundle(plant, bundle, bundle_path, page, tmp_p
         assert cell.startswith(f"{tally['caught']} of {tally['injected']}")
     expect(page.locator("#sides .item").first).to_contain_text("where")
 
+    for column, tally in ((4, ours), (5, theirs)):
+        cells = page.locator(f"#faults td:nth-child({column})").all_inner_texts()
+        assert sum("missed" not in cell for cell in cells) == tally["caught"]
+
     page.locator("#faults a").last.click()
     expect(page.locator("details:target .scatterlayer .trace").first).to_be_attached()
+
+
+def test_a_bad_replay_says_so_and_why_and_leaves_no_earlier_one(plant, bundle, page, tmp_path):
+    nodes = tuple(
+        replace(spec, channels=tuple(replace(one, matters=1e6) for one in spec.channels))
+        for spec in bundle.manifest.nodes
+    )
+    deaf = Bundle(replace(bundle.manifest, nodes=nodes), bundle._files)
+    hours = plant[1].between(0, plant[1].start + 6 * HOUR)
+    hours = dataclasses.replace(hours, tracks=hours.tracks | {"shed": hours.tracks["room-1"]})
+    with Origin(["site.csv"], Path("deaf.bundle")).listening() as origin:
+        run_backtest(hours, deaf, tmp_path, True, 0, origin=origin)
+
+    page.goto((tmp_path / "injected" / "report.html").as_uri())
+    expect(page.locator("#origin")).to_contain_text(
+        f"site.csv, with bundle {deaf.id} (deaf.bundle)"
+    )
+    expect(page.locator("#verdict h2")).to_have_text("Do not deploy this yet")
+    expect(page.locator("#verdict li").first).to_contain_text("too few to rely on")
+    expect(page.locator("#verdict .warning")).to_contain_text("the bundle has no node 'shed'")
+    faults = json.loads((tmp_path / "injected" / "summary.json").read_text())["faults"]
+    expect(page.locator("#misses .plot")).to_have_count(faults["injected"] - faults["caught"])
+    expect(page.locator("#misses summary").first).to_contain_text("too small to matter")
+    assert drawn(page, "#misses")
+    links = page.locator("a[href]").evaluate_all("all => all.map(one => one.getAttribute('href'))")
+    assert all(page.locator(f"[id='{link.removeprefix('#')}']").count() for link in links)
+
+    (tmp_path / "compared").mkdir()
+    for name in ("scores.csv", "my notes.txt"):
+        (tmp_path / "compared" / name).touch()
+    run_backtest(hours.between(0, hours.start + HOUR), bundle, tmp_path, False, 0)
+    assert [one.name for one in tmp_path.glob("*/*")] == ["my notes.txt"]
+    assert not (tmp_path / "injected").exists()
+
+
+def test_no_fault_is_injected_into_a_dead_channel(plant, bundle):
+    tracks = {
+        node: own.take(np.ones(len(own.times), bool)) for node, own in plant[1].tracks.items()
+    }
+    for track in tracks.values():
+        track.values[:, 1:] = np.nan
+    faults = plan_faults(
+        dataclasses.replace(plant[1], tracks=tracks), bundle.manifest, np.random.default_rng(0)
+    )
+    assert {fault.channel for fault in faults} == {tracks["room-1"].channels[0]}
 
 
 def test_a_long_replay_stays_small_and_keeps_its_spike_and_its_names(bundle, page, tmp_path):
@@ -68,6 +121,7 @@ def test_a_long_replay_stays_small_and_keeps_its_spike_and_its_names(bundle, pag
     expect(page.locator("#nodes .annotation-text").first).to_have_text(ODD)
     lines = page.evaluate("document.querySelector('#nodes .plot').data")
     assert max(next(line["y"] for line in lines if line["name"] == "actual")) == 85
+    expect(page.locator("#nodes figcaption")).to_contain_text("Thinned to the lowest and highest")
     assert page.locator("img").count() == 0
     assert row(page, "Raised of") == ["1", "1", "1"]
 

@@ -1,15 +1,17 @@
 from contextlib import suppress
 
 import pytest
+from msgspec.structs import replace
 
 from harness import oddmote
 from oddmote.core.errors import InputError
-from oddmote.core.times import HOUR
+from oddmote.core.times import DAY, HOUR, to_datetime
 from oddmote.gateway.alerts.destination import Destination, Undelivered
 from oddmote.gateway.alerts.notifier import Notifier
 from oddmote.gateway.store.feedback import Change, judge, mute
 from oddmote.gateway.store.journal import wall_clock
-from stored import incident, put
+from oddmote.gateway.store.requests import set_timezone
+from stored import START, incident, on_sqlite, put
 
 
 def notifier(history, webhook):
@@ -68,9 +70,48 @@ def test_a_mute_holds_back_only_what_is_over_by_its_end(store, webhook):
     judge(history, "d", Change(false=True))
     sender.poll(0)
     assert titles(webhook) == ["[farm] 2 nodes: event"]
-    mute(history, [], None)
+    mute(history, ["n1", "n2"], None)
     sender.poll(1000)
     assert titles(webhook)[1:] == ["[farm] n1 temperature: offset"]
+
+
+@on_sqlite
+def test_an_end_is_told_after_the_mute_and_the_sites_mute_leaves_a_nodes_own(store, webhook):
+    sender = notifier(history := put(store, "farm", incident("a", "n1")), webhook)
+    sender.poll(0)
+    mute(history, ["n2"], wall_clock() + 7 * DAY)
+    mute(history, [], wall_clock() + HOUR)
+    put(store, "farm", incident("a", "n1", closed=True), incident("b", "n2"))
+    sender.poll(1000)
+    assert len(webhook.alerts) == 1
+    mute(history, [], None)
+    sender.poll(2000)
+    assert titles(webhook)[1:] == ["[farm] n1 temperature: offset is over"]
+
+
+def test_a_kind_is_corrected_once_across_restarts(store, webhook):
+    for kind in ("spike", "offset", "offset"):
+        notifier(put(store, "farm", incident("a", "n1", kind=kind)), webhook).poll(0)
+    assert titles(webhook) == [
+        "[farm] n1 temperature: spike",
+        "[farm] n1 temperature: offset (corrected)",
+    ]
+    assert webhook.alerts[1]["message"].startswith("Still open, and first told as spike: ")
+
+
+@on_sqlite
+def test_each_value_has_its_own_time_in_the_sites_zone_and_there_is_advice(store, webhook):
+    slow = incident("a", "n1", kind="drift", at=START + 3 * DAY)
+    seen = replace(slow.evidence[0], since=to_datetime(START), read=to_datetime(START + 2 * DAY))
+    set_timezone(history := put(store, "farm", replace(slow, evidence=(seen,))), "Asia/Kolkata")
+    notifier(history, webhook).poll(0)
+    assert webhook.alerts[0]["message"] == (
+        "Open: The temperature on n1 drifted from 4 Jan 2027 at 05:30 IST. On 6 Jan 2027 at 05:30 "
+        "IST, it read 25 °C where 21.5 °C was expected, while its neighbours stayed steady. Compare "
+        "it with a reference, and clean, recalibrate or replace it. (major incident a)"
+    )
+    with pytest.raises(InputError, match="Did you mean 'Europe/Berlin'"):
+        set_timezone(history, "Europe/Berlinn")
 
 
 def test_a_name_calls_nobody_and_breaks_no_line(store, webhook):

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import numpy as np
 from playwright.sync_api import expect
+from screens import drawn
 
 from harness import free_port, json_lines, listens, wait_for
 from oddmote.core.messages import NodeStatus
@@ -15,12 +16,6 @@ from oddmote.gateway.results import Scores, score_record
 from oddmote.gateway.store.journal import wall_clock
 from oddmote.training.faults import Fault, inject
 from stored import ODD, START, ask, incident, on_sqlite, put
-
-
-def drawn(page):
-    """The lines that Plotly holds."""
-    expect(page.locator(".plot .scatterlayer .trace").first).to_be_attached()
-    return page.evaluate("document.querySelector('.plot').data")
 
 
 def test_from_a_live_fault_to_accept_as_normal(
@@ -57,7 +52,8 @@ def test_from_a_live_fault_to_accept_as_normal(
     play(3, 5)
     expect(page.locator("#network a.alarm")).to_contain_text("room-2")
     page.get_by_role("link", name="The temperature on room-2").click()
-    expect(page.locator("#naming")).to_contain_text("The GTN")
+    expect(page.locator("#naming p").first).to_contain_text("It jumped further")
+    page.get_by_text("What that model looked at").click()
     expect(page.locator("#naming progress").first).to_be_visible()
     lines = {line["name"]: line for line in drawn(page)}
     assert 4 < lines["actual"]["y"][-1] - lines["expected"]["y"][-1] < 6
