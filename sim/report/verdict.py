@@ -70,6 +70,6 @@ def _on_quiet(untouched: Summary, budget: float) -> Iterator[tuple[State, str]]:
     if (share := untouched.share_of_time_in_incident) > MOST_TIME:
         yield (
             "alarm",
-            f"With no injected faults its nodes spent {min(share, 1):.0%} of the time in incidents. "
+            f"With no injected faults, nodes spent {min(share, 1):.0%} of the time in incidents. "
             "Either their sensors were faulty, or the model does not fit this stretch of time.",
         )

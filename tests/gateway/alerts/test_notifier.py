@@ -107,8 +107,8 @@ def test_each_value_has_its_own_time_in_the_sites_zone_and_there_is_advice(store
     notifier(history, webhook).poll(0)
     assert webhook.alerts[0]["message"] == (
         "Open: The temperature on n1 drifted from 4 Jan 2027 at 05:30 IST. On 6 Jan 2027 at 05:30 "
-        "IST, it read 25 °C where 21.5 °C was expected, while its neighbours stayed steady. Compare "
-        "it with a reference, and clean, recalibrate or replace it. (major incident a)"
+        "IST, it read 25 °C where 21.5 °C was expected, while its neighbours stayed steady. "
+        "Compare it with a reference, and clean, recalibrate or replace it. (major incident a)"
     )
     with pytest.raises(InputError, match="Did you mean 'Europe/Berlin'"):
         set_timezone(history, "Europe/Berlinn")

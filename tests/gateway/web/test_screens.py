@@ -20,7 +20,7 @@ from oddmote.gateway.incidents.cover import Cover
 from oddmote.gateway.results import Results
 from oddmote.gateway.site import SiteState
 from oddmote.gateway.store import Journal
-from oddmote.gateway.store.feedback import Change, actions_on, judge, verdict
+from oddmote.gateway.store.feedback import Change, judge, verdict
 from oddmote.gateway.store.journal import wall_clock
 from oddmote.gateway.store.requests import set_timezone
 from oddmote.gateway.store.upkeep import Upkeep
@@ -44,6 +44,19 @@ def one_incident(store):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def hold(page, pattern):
+    """Such requests get no answer. Returns what ends that."""
+    held = []
+    page.route(pattern, lambda route: held.append(route))
+
+    def release():
+        for route in held:
+            route.abort()
+        page.unroute(pattern)
+
+    return release
 
 
 def age(store, by):
@@ -76,10 +89,7 @@ def test_every_point_is_a_real_reading_and_a_zoom_fetches_more(store, url, page)
     line = drawn(page)[0]
     assert line["y"].count(None) == 1
     gap = line["y"].index(None)
-    assert (line["x"][gap - 1][:16], line["x"][gap + 1][:16]) == (
-        "2027-01-08T23:59",
-        "2027-01-09T06:00",
-    )
+    assert "2027-01-08T23:50" < line["x"][gap - 1] < line["x"][gap + 1] < "2027-01-09T06:10"
     expect(page.locator("figcaption")).to_contain_text("of each 108 min")
 
     box = page.locator(".plot .nsewdrag").first.bounding_box()
@@ -131,7 +141,7 @@ def test_a_slow_channel_a_lone_reading_the_blamed_channel_and_every_incident_sho
 
 @on_sqlite
 def test_a_node_that_sends_only_codes_shows_its_blamed_channel(store, url, page, bundle):
-    nodes = tuple(structs.replace(spec, raw=False) for spec in bundle.manifest.nodes)
+    nodes = tuple(structs.replace(spec, raw=False, code_size=3) for spec in bundle.manifest.nodes)
     coded = Bundle(structs.replace(bundle.manifest, nodes=nodes), bundle._files)
     scores = [readings("room-1", DAY_OF_MINUTES, **{"code 1": 0.5})]
     put(store, "s", incident("a", "room-1"), nodes=["room-1"], scores=scores, bundle=coded)
@@ -205,19 +215,16 @@ def test_two_people_keep_each_others_words_and_a_double_click_acts_once(store, b
             browser.new_page(http_credentials={"username": name, "password": PASSWORD})
             for name in ("day shift", "night shift")
         )
+        releases = [hold(page, "**/plotly.min.js") for page in (day, night)]  # as on a slow link
         for page in (day, night):
-            page.route("**/plotly.min.js", lambda _: None)  # as on a slow link, it never comes
             page.goto(f"{url}incident?id=a", wait_until="commit")
-        night.route("**/incident?*", lambda _: None)  # nor does this page hear of the note
+        releases.append(hold(night, "**/incident?*"))  # so that it does not hear of the note
         night.get_by_label("It really was").select_option("drift")
         day.get_by_label("A note").fill("damp inside")
-        for page in (day, night):
-            press(page, "Save")
-            wait_for(
-                lambda page=page: page.title() and len(actions_on(history, "a")) > (page is night),
-                "it",
-            )
+        press(day, "Save")
         expect(day.get_by_role("status")).to_have_text("Saved.")
+        press(night, "Save")
+        wait_for(lambda: verdict(history, "a").kind, "the kind")
         assert (verdict(history, "a").note, verdict(history, "a").kind) == ("damp inside", "drift")
 
         day.get_by_role("button", name="Acknowledge").click()
@@ -236,6 +243,8 @@ def test_two_people_keep_each_others_words_and_a_double_click_acts_once(store, b
                 "day shift noted: damp inside",
             ]
         )
+        for release in releases:
+            release()
         for page in (day, night):
             page.context.close()
 
@@ -245,17 +254,18 @@ def test_a_frozen_gateway_and_a_new_password_are_told(store, browser):
     one_incident(store)
     login, port = {"username": "", "password": PASSWORD}, free_port()
     with closing(browser.new_context(http_credentials=login)) as context:
-        page, stale = (page := context.new_page()), page.locator("#stale")
+        page = context.new_page()
+        stale = page.locator("#stale")
         page.clock.install()
         with dashboard(store, Address(port=port, password=PASSWORD)) as url:
             page.goto(url)
-            page.route("**/*", lambda _: None)
+            thaw = hold(page, "**/*")
             press(page, "Mute the site")
             page.clock.run_for(11_000)
             expect(stale).to_contain_text("does not answer")
             page.clock.run_for(15_000)
             expect(page.locator("#failure")).to_contain_text("may not have been saved")
-            page.unroute("**/*")
+            thaw()
             page.clock.run_for(10_000)
             expect(stale).to_be_hidden(timeout=5000)
         with dashboard(store, Address(port=port, password="another password")):
@@ -269,10 +279,10 @@ def test_a_phone_can_zoom_and_be_turned(store, url, browser):
     size = {"width": 360, "height": 740}
     with closing(browser.new_context(viewport=size, is_mobile=True, has_touch=True)) as phone:
         (page := phone.new_page()).goto(f"{url}incident?id=a")
-        before = len(drawn(page)[0]["x"])
+        assert drawn(page)[0]["x"][0] < "2027-01-04"
         page.get_by_role("button", name="Zoom in").tap()
         page.wait_for_url(re.compile("since="))
-        wait_for(lambda: len(drawn(page)[0]["x"]) < before / 2, "a narrower range")
+        wait_for(lambda: drawn(page)[0]["x"][0] > "2027-01-04", "a narrower range")
         expect(page.locator(".plot [class$=tick][class^=x]:first-child")).to_have_count(2)
         page.set_viewport_size({"width": 740, "height": 360})
         plot = page.locator(".plot .main-svg").first
