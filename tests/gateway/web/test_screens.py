@@ -279,10 +279,10 @@ def test_a_phone_can_zoom_and_be_turned(store, url, browser):
     size = {"width": 360, "height": 740}
     with closing(browser.new_context(viewport=size, is_mobile=True, has_touch=True)) as phone:
         (page := phone.new_page()).goto(f"{url}incident?id=a")
-        assert drawn(page)[0]["x"][0] < "2027-01-04"
+        assert drawn(page)[0]["x"][0] < "2027-01-03T23"
         page.get_by_role("button", name="Zoom in").tap()
         page.wait_for_url(re.compile("since="))
-        wait_for(lambda: drawn(page)[0]["x"][0] > "2027-01-04", "a narrower range")
+        wait_for(lambda: drawn(page)[0]["x"][0] > "2027-01-03T23", "a narrower range")
         expect(page.locator(".plot [class$=tick][class^=x]:first-child")).to_have_count(2)
         page.set_viewport_size({"width": 740, "height": 360})
         plot = page.locator(".plot .main-svg").first
