@@ -62,24 +62,20 @@ def diagnose(
         departure.symptoms[row] = float(scene.limits.minor[row, signal])
     evidence = Evidence(node, None, to_datetime(began), raised_by=kind.name)
     if not scene.signals.coded[signal]:
-        evidence = replace(
-            evidence,
-            channel=name,
-            actual=value if np.isfinite(value) else None,
-            expected=rounded(value, value - residual)[1],
-            unit=scene.signals.channel((node, name)).unit,
-            neighbours=_company(scene, signal, view),
-            read=to_datetime(scene.time),
-        )
+        unit, company = scene.signals.channel((node, name)).unit, _company(scene, signal, view)
+        evidence = replace(evidence, channel=name, unit=unit, neighbours=company)
+        evidence = as_it_is_now(evidence, scene, signal, residual)
     gradual = of_level and scene.time - began > GRADUAL * pace
     return Fault(evidence, "drift" if gradual else kind.fault, scene.time, departure, major=False)
 
 
 def as_it_is_now(evidence: Evidence, scene: Scene, signal: int, residual: float) -> Evidence:
-    """For a fault that is told later than it was found."""
+    """With the signal's present values and their time. A fault may be told long after it began."""
+    if not evidence.channel:
+        return evidence
     value = float(scene.tick.values[signal])
-    actual, expected = rounded(value, value - residual)
-    return replace(evidence, actual=actual, expected=expected) if evidence.channel else evidence
+    actual, expected = value if np.isfinite(value) else None, rounded(value, value - residual)[1]
+    return replace(evidence, actual=actual, expected=expected, read=to_datetime(scene.time))
 
 
 def worst_channel(

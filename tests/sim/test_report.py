@@ -10,9 +10,11 @@ from screens import drawn
 from harness import oddmote, wait_for, write_csv
 from oddmote.core.bundle import Bundle
 from oddmote.core.reports import records
-from oddmote.core.times import DAY, HOUR, SECOND
-from oddmote.gateway.results import Results, Scores, score_record
+from oddmote.core.times import DAY, HOUR, MINUTE, SECOND, from_datetime
+from oddmote.gateway.results import Results, Scores, by_node, score_record
+from oddmote.sim.backtest import backtest
 from oddmote.sim.commands import run_backtest
+from oddmote.sim.demo import fail_heater
 from oddmote.sim.report import Origin, compare, write_report
 from oddmote.sim.runs import Trial, play
 from oddmote.training.data import Recording
@@ -91,6 +93,24 @@ def test_a_bad_replay_says_so_and_why_and_leaves_no_earlier_one(plant, bundle, p
     run_backtest(hours.between(0, hours.start + HOUR), bundle, tmp_path, False, 0)
     assert [one.name for one in tmp_path.glob("*/*")] == ["my notes.txt"]
     assert not (tmp_path / "injected").exists()
+
+
+def test_an_incidents_value_is_the_reading_at_the_time_that_it_gives(plant, bundle):
+    start = plant[1].start
+    cold = Fault("event", "room-1", "temperature", start + HOUR, start + 3 * HOUR, -6)
+    recording = fail_heater(plant[1].between(0, start + 3 * HOUR), cold)
+    meter = 1_235_110.001 + np.arange(len(times := START + MINUTE * np.arange(3000))) / 100
+    meter[2900:] += 5
+    metered = Recording({"meter": Track(("energy",), times, meter[:, None])}, MINUTE)
+    for data, model in ((recording, bundle), (metered, None)):
+        results = backtest(data, model)
+        evidence = [seen for one in results.incidents.values() for seen in one.evidence]
+        assert evidence
+        for seen in evidence:
+            track = data.tracks[seen.node]
+            (row,) = track.values[track.times == from_datetime(seen.read)]
+            assert seen.actual == row[track.channels.index(seen.channel)] != seen.expected
+    assert by_node(results.scores)[0].rows["actual"].ravel().tolist() == meter.tolist()
 
 
 def test_no_fault_is_injected_into_a_dead_channel(plant, bundle):
