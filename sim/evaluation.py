@@ -99,11 +99,7 @@ def summarise(
 ) -> Summary:
     incidents, stop = results.incidents.values(), recording.stop
     node_time = sum(len(track.times) for track in recording.tracks.values()) * recording.period
-    lasted = sum(
-        len(one.nodes)
-        * ((from_datetime(one.closed) if one.closed else stop) - from_datetime(one.opened))
-        for one in incidents
-    )
+    lasted = _time_in_incidents(incidents, stop)
     summary = Summary(
         bundle,
         len(recording.tracks),
@@ -125,6 +121,21 @@ def summarise(
         }
         summary.other_incidents = len(unexplained([catch.fault for catch in catches], incidents))
     return summary
+
+
+def _time_in_incidents(incidents: Collection[Incident], stop: int) -> int:
+    """Added up over the nodes. A node that is in two incidents at once counts once."""
+    total, counted_until = 0, dict[str, int]()
+    for one in sorted(incidents, key=lambda one: one.opened):
+        opened, closed = (
+            from_datetime(one.opened),
+            from_datetime(one.closed) if one.closed else stop,
+        )
+        for node in one.nodes:
+            start = max(opened, counted_until.get(node, opened))
+            counted_until[node] = max(start, closed)
+            total += counted_until[node] - start
+    return total
 
 
 def _tally(catches: Sequence[Catch]) -> Tally:

@@ -70,7 +70,7 @@ def diagnose(
 
 
 def as_it_is_now(evidence: Evidence, scene: Scene, signal: int, residual: float) -> Evidence:
-    """With the signal's present values and their time. A fault may be told long after it began."""
+    """With its present values and their time, as a fault may be told later than found."""
     if not evidence.channel:
         return evidence
     value = float(scene.tick.values[signal])

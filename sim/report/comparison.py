@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...core.messages import Incident
+from ...core.times import to_datetime
 from ...gateway.results import Results
 from ..baselines import BASELINES, allowance, run_fairly
 from ..evaluation import Summary, match_faults, summarise
-from ..runs import Trial
+from ..runs import Run, Trial
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Entry:
     faulty: Summary | None
     agreed: int  # incidents of the first bundle, on the untouched recording, that it raised too
     names_faults: bool
+    longest: Incident | None = None  # of its incidents on the untouched recording
 
 
 def compare(trial: Trial, rival: Trial | None = None) -> list[Entry]:
@@ -28,6 +30,7 @@ def compare(trial: Trial, rival: Trial | None = None) -> list[Entry]:
             one.faulty and one.faulty.summary,
             _agreed(trial, one.untouched.incidents),
             names_faults=True,
+            longest=_longest(one.untouched),
         )
         for one in bundles
     ]
@@ -49,6 +52,11 @@ def unmatched(incidents: Sequence[Incident], others: Sequence[Incident]) -> list
         for one in incidents
         if not any(meet(one, other) for node in one.nodes for other in by_node.get(node, ()))
     ]
+
+
+def _longest(run: Run) -> Incident | None:
+    end = to_datetime(run.recording.stop)
+    return max(run.incidents, key=lambda one: (one.closed or end) - one.opened, default=None)
 
 
 def _agreed(trial: Trial, incidents: Sequence[Incident]) -> int:

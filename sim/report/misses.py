@@ -23,7 +23,7 @@ def cause_of_miss(fault: Fault, run: Run) -> str:
         if one.nodes[0] != fault.node:
             return f"An incident opened, but it blamed {one.nodes[0]} first."
         if fault.channel in one.channels:
-            return f"An incident opened ({headline(one)}), but it does so without the fault too."
+            return f"It is named in an incident ({headline(one)}) that opens without it too."
     for one in (one for one in own if from_datetime(one.opened) < fault.start):
         ends = [
             e.until or one.closed

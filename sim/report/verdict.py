@@ -6,7 +6,7 @@ from typing import Literal
 
 from scipy.stats import poisson
 
-from ..evaluation import Summary
+from ...gateway.display.wording import headline, printable
 from .comparison import Entry
 
 CHANCE = 0.05  # below which so many incidents would not have come at the budget's rate
@@ -30,7 +30,7 @@ class Verdict:
 
 def verdict_on(entries: Sequence[Entry], budget: float) -> Verdict:
     """On the first of the entries."""
-    found = [*_on_catches(entries), *_on_quiet(entries[0].untouched, budget)]
+    found = [*_on_catches(entries), *_on_quiet(entries[0], budget)]
     found.sort(key=lambda one: list(_HEADLINES).index(one[0]))
     return Verdict(found[0][0], _HEADLINES[found[0][0]], [reason for _, reason in found])
 
@@ -53,7 +53,8 @@ def _on_catches(entries: Sequence[Entry]) -> Iterator[tuple[State, str]]:
             yield "ok", f"{name} caught more of them: {theirs.caught}."
 
 
-def _on_quiet(untouched: Summary, budget: float) -> Iterator[tuple[State, str]]:
+def _on_quiet(ours: Entry, budget: float) -> Iterator[tuple[State, str]]:
+    untouched = ours.untouched
     allowed, count = budget * untouched.node_weeks, untouched.incidents
     raised = (
         f"With no injected faults it raised {count:,} incident{'s' * (count != 1)}, where the "
@@ -66,10 +67,11 @@ def _on_quiet(untouched: Summary, budget: float) -> Iterator[tuple[State, str]]:
         needed = f"That takes {1 / budget:.3g} node-weeks, and it has {untouched.node_weeks:.2g}"
         yield "learning", f"{raised}. The recording is too short to confirm the budget. {needed}."
     else:
-        yield "ok", f"{raised}."
-    if (share := untouched.share_of_time_in_incident) > MOST_TIME:
+        yield "ok", raised + (". Chance can explain the difference." if count > allowed else ".")
+    if (share := min(1, untouched.share_of_time_in_incident)) > MOST_TIME and ours.longest:
         yield (
             "alarm",
-            f"With no injected faults, nodes spent {min(share, 1):.0%} of the time in incidents. "
-            "Either their sensors were faulty, or the model does not fit this stretch of time.",
+            f"With no injected faults, nodes spent {share:.0%} of the time in incidents. "
+            f"The longest was {printable(headline(ours.longest))}. If that sensor is faulty, mend "
+            "it or train with --ignore. If not, the model does not fit this stretch of time.",
         )

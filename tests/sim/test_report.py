@@ -15,6 +15,7 @@ from oddmote.gateway.results import Results, Scores, by_node, score_record
 from oddmote.sim.backtest import backtest
 from oddmote.sim.commands import run_backtest
 from oddmote.sim.demo import fail_heater
+from oddmote.sim.evaluation import summarise
 from oddmote.sim.report import Origin, compare, write_report
 from oddmote.sim.runs import Trial, play
 from oddmote.training.data import Recording
@@ -111,6 +112,13 @@ def test_an_incidents_value_is_the_reading_at_the_time_that_it_gives(plant, bund
             (row,) = track.values[track.times == from_datetime(seen.read)]
             assert seen.actual == row[track.channels.index(seen.channel)] != seen.expected
     assert by_node(results.scores)[0].rows["actual"].ravel().tolist() == meter.tolist()
+
+
+def test_time_in_two_incidents_at_once_counts_once():
+    times = START + MINUTE * np.arange(600)
+    recording = Recording({"n": Track(("t",), times, np.zeros((600, 1)))}, MINUTE)
+    both = {str(at): incident(str(at), "n", closed=True, at=START + at * HOUR) for at in (1, 2)}
+    assert summarise(recording, "", Results(incidents=both)).share_of_time_in_incident == 0.4
 
 
 def test_no_fault_is_injected_into_a_dead_channel(plant, bundle):

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from screens import drawn, points, readings
 
 from harness import free_port, listens, program, wait_for
-from oddmote.core.bundle import Bundle
+from oddmote.core.bundle import Bundle, array_bytes, window_file
 from oddmote.core.messages import Batch, NodeStatus
 from oddmote.core.reports import MISFIT
 from oddmote.core.times import DAY, HOUR, MINUTE, SECOND
@@ -142,7 +142,8 @@ def test_a_slow_channel_a_lone_reading_the_blamed_channel_and_every_incident_sho
 @on_sqlite
 def test_a_node_that_sends_only_codes_shows_its_blamed_channel(store, url, page, bundle):
     nodes = tuple(structs.replace(spec, raw=False, code_size=3) for spec in bundle.manifest.nodes)
-    coded = Bundle(structs.replace(bundle.manifest, nodes=nodes), bundle._files)
+    windows = {window_file(i): array_bytes(np.zeros((8, 4))) for i in range(len(nodes))}
+    coded = Bundle(structs.replace(bundle.manifest, nodes=nodes), bundle._files | windows)
     scores = [readings("room-1", DAY_OF_MINUTES, **{"code 1": 0.5})]
     put(store, "s", incident("a", "room-1"), nodes=["room-1"], scores=scores, bundle=coded)
     number = [one.name for one in nodes[0].channels].index("temperature")
