@@ -38,12 +38,12 @@ def site_lines(view: SiteView, now: int, steps: FirstSteps | None = None) -> Ite
         yield from (f"  {line}" for line in incident_lines(one, view.zone))
     counts = (f"{count:,} {state}" for state, count in view.counts.items() if count)
     yield f"\nNodes: {', '.join(counts) or 'none has reported yet'}"
+    for silence, advice in OFFLINE_ADVICE.items():
+        if silent := [node.node for node in view.nodes if node.silence == silence]:
+            yield printable(f"  Silent: {listed(silent, 'nodes')}. {advice}")
     if view.nodes:
         headings = ["NODE", "STATE", "LAST CONTACT", "BACKLOG", "DROPPED", "MODEL", "WARNINGS"]
         yield from _table([headings, *(_cells(node, now) for node in view.nodes)])
-    for silence, advice in OFFLINE_ADVICE.items():
-        if silent := [node.node for node in view.nodes if node.silence == silence]:
-            yield "\n" + printable(f"Offline: {listed(silent, 'nodes')}. {advice}")
     if lacking := [node for node in view.nodes if node.cover]:
         yield "\nNot watched fully:"
         yield from _table(

@@ -84,6 +84,8 @@ def test_verdicts_build_up_in_the_store(store, url):
     (one,) = verdicts(history)
     said = one.acknowledged, one.false, one.accepted, one.kind, one.note
     assert said == (True, False, True, "drift", "loose")
+    changes = [action["change"] for action in ask(f"{url}api/incidents/a/actions").json]
+    assert changes[1:3] == [{"false": True}, {"kind": "drift", "note": "loose"}]
     assert history.acceptances() == ["a"]
 
 

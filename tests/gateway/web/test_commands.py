@@ -28,7 +28,8 @@ def test_status_says_what_is_wrong_and_obeys_no_escape_code(store, tmp_path):
         "The temperature on n2 shifted on 4 Jan 2027 at 00:00 UTC: it read 25 °C where 21.5 °C "
         "was expected, while its neighbours stayed steady."
     ) in text
-    assert "Nodes: 1 alarm, 1 ok" in text
+    assert "Nodes: 1 alarm, 1 ok\n  Silent: n2. Check the power" in text
+    assert "Nothing is recorded yet" in text
     assert text.splitlines()[-1].split()[-4:] == ["1,200", "0", "b1", "[2Jhot"]
 
 
@@ -44,6 +45,7 @@ def test_actions_change_only_what_they_name(store, tmp_path):
     one = verdict(history, "a")
     assert (one.acknowledged, one.false, one.note) == (True, False, "moved")
     assert history.acceptances() == ["a"]
+    assert "took back the acknowledgement" in run(tmp_path, "incident", "a", "--unacknowledge")
     assert "no incident 'b'" in run(tmp_path, "incident", "b", status=2)
 
 
@@ -56,6 +58,9 @@ def test_mute_and_unmute(store, tmp_path):
     assert "one of --for" in run(tmp_path, "mute", "n1", status=2)
     assert "future" in run(tmp_path, "mute", "--until", "2001-01-01T12:00", status=2)
     run(tmp_path, "mute", "n1", "--for", "2h")
+    assert state() == "muted"
+    run(tmp_path, "mute", "--for", "1h")
+    run(tmp_path, "mute", "--off")
     assert state() == "muted"
     run(tmp_path, "mute", "n1", "--off")
     assert state() == "ok"
