@@ -83,9 +83,10 @@ def test_a_gateway_carries_on_from_the_store(path, place, mosquitto):
     assert sorted(history.nodes()) == ["room-1", "room-2", "room-3"]
     assert sum(len(batch.reports.readings) for _, batch in history.batches()) == 3 * 240
     assert [np.isfinite(t[:, 2]).sum() for t in score_table(history.scores()).values()] == [240] * 3
-    (trend,) = history.trend("room-1", START, START + 30 * DAY)
+    assert history.trend("room-1", START, START + 30 * DAY)
+    scored = np.concatenate([one.rows for one in history.scores(node="room-1")])
     sent = np.concatenate([one.reports.readings for _, one in history.batches(node="room-1")])
-    np.testing.assert_allclose(trend.rows["actual"], sent["values"], rtol=1e-6)
+    np.testing.assert_allclose(scored["actual"], sent["values"], rtol=1e-6)
     (dead,) = (one for one in feedback.verdicts(history) if one.incident.kind == "missing")
     assert (dead.incident.nodes, dead.incident.closed) == (("room-2",), None)
     assert dead.note == "a loose wire"

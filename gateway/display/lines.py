@@ -28,7 +28,8 @@ def line(name: str, role: Role, trace: Trace, start: int, stop: int) -> Line:
     """Every point is one of the trace's, at its own time."""
     width, kept = 0, np.arange(len(trace.times))
     if len(kept) > POINTS:
-        kept = trace.outline(width := width_for(stop - start, POINTS), start)
+        width = width_for(stop - start, POINTS)
+        kept = np.append(trace.peaks(width, start), kept[[0, -1]])
     resumed = _after_gaps(trace, width)
     kept = np.union1d(kept, [resumed - 1, resumed])
     times, values = trace.times[kept], trace.values[kept]

@@ -110,6 +110,16 @@ class History:
         query = self.select(table, *conditions).order_by(table.c.opened, table.c.id)
         return [from_json(row.body.encode(), Incident) for row in self.rows(query)]
 
+    def incidents_during(
+        self, start: int, stop: int, *conditions: ColumnElement[bool]
+    ) -> list[Incident]:
+        """Those open at any time from `start` up to `stop`, in no order. They are found by their
+        ends, so a recent range costs no more as the past grows."""
+        table = schema.incidents
+        ends = table.c.closed.is_(None), table.c.closed >= start
+        parts = (self.select(table, end, table.c.opened < stop, *conditions) for end in ends)
+        return [from_json(row.body.encode(), Incident) for row in self.rows(union_all(*parts))]
+
     def nodes(self, only: Collection[str] | None = None) -> dict[str, tuple[int, NodeStatus]]:
         """When each node was last heard, by the gateway's clock, and how it was."""
         chosen = [] if only is None else [schema.nodes.c.node.in_(only)]

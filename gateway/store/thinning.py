@@ -69,12 +69,11 @@ class Trace:
     values: Floats
     rolled: Bools  # which are from a rollup, so that the values around them are left out
 
-    def outline(self, width: int, origin: int) -> Ints:
-        """The places of its two ends, and of its extremes in each `width` of time."""
+    def peaks(self, width: int, origin: int) -> Ints:
+        """The places of its lowest and highest value in each `width` of time."""
         if not len(self.times):
             return np.empty(0, np.int64)
-        found = extremes(self.times, self.values[:, None], width, origin)
-        return np.union1d(found, [0, len(self.times) - 1])
+        return extremes(self.times, self.values[:, None], width, origin).ravel()
 
 
 class Traces:
@@ -114,8 +113,8 @@ class Traces:
         reports = reports[(self.start <= reports) & (reports < self.stop)]
         times = np.unique(np.concatenate([reports, *(one.times for one in traces)]))
         if len(times) > points:
-            width = width_for(self.stop - self.start, points // len(traces) - 2)
-            kept = (one.times[one.outline(width, self.start)] for one in traces)
+            width = width_for(self.stop - self.start, (points - 2) // len(traces))
+            kept = (one.times[one.peaks(width, self.start)] for one in traces)
             times = np.unique(np.concatenate([times[[0, -1]], *kept]))
             times = times[np.linspace(0, len(times) - 1, min(points, len(times)), dtype=np.int64)]
         values = np.full((len(times), len(traces)), np.nan)

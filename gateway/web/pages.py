@@ -92,9 +92,8 @@ def node(request: Request) -> Response:
     table = schema.incidents
     mentioned = table.c.body.contains(to_json(name).decode(), autoescape=True)
     found = [v for v in verdicts(history, mentioned, latest=ROWS) if name in v.incident.nodes]
-    within = table.c.opened < stop, table.c.closed.is_(None) | (table.c.closed >= start)
-    shaded = [one for one in history.incidents(mentioned, *within)[::-1] if name in one.nodes]
-    shaded.sort(key=lambda one: one.closed is not None)
+    shaded = [one for one in history.incidents_during(start, stop, mentioned) if name in one.nodes]
+    shaded.sort(key=lambda one: (one.closed is None, one.opened), reverse=True)
     bands, first = [Band.of(one, stop) for one in shaded], blamed_channels(shaded, name)
     plot = _plotter(history, shaded).node(name, start, stop, bands, [wanted.signal, *first])
     return page(

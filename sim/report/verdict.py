@@ -1,10 +1,9 @@
 """Whether a replay speaks for a deployment, in words."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
-
-from scipy.stats import poisson
 
 from ...gateway.display.wording import headline, printable
 from .comparison import Entry
@@ -60,7 +59,7 @@ def _on_quiet(ours: Entry, budget: float) -> Iterator[tuple[State, str]]:
         f"With no injected faults it raised {count:,} incident{'s' * (count != 1)}, where the "
         f"budget allows {round(allowed, 1):,g} false ones"
     )
-    if poisson.sf(count - 1, allowed) < CHANCE:
+    if _chance_of(count, allowed) < CHANCE:
         advice = "If they are real faults, leave those times out with --exclude, and run again."
         yield "alarm", f"{raised}. {advice} If not, train on more of the site's normal modes."
     elif allowed < 1:
@@ -75,3 +74,8 @@ def _on_quiet(ours: Entry, budget: float) -> Iterator[tuple[State, str]]:
             f"The longest was {printable(headline(ours.longest))}. If that sensor is faulty, mend "
             "it or train with --ignore. If not, the model does not fit this stretch of time.",
         )
+
+
+def _chance_of(count: int, mean: float) -> float:
+    """Of so many or more, by Poisson's law. A backtest does not wait for scipy to load."""
+    return 1 - sum(math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in range(count))
