@@ -117,7 +117,8 @@ class History:
         ends, so a recent range costs no more as the past grows."""
         table = schema.incidents
         ends = table.c.closed.is_(None), table.c.closed >= start
-        parts = (self.select(table, end, table.c.opened < stop, *conditions) for end in ends)
+        begun = table.c.opened + 0 < stop  # the sum keeps SQLite from searching by the openings
+        parts = (self.select(table, end, begun, *conditions) for end in ends)
         return [from_json(row.body.encode(), Incident) for row in self.rows(union_all(*parts))]
 
     def nodes(self, only: Collection[str] | None = None) -> dict[str, tuple[int, NodeStatus]]:
