@@ -22,7 +22,7 @@ def test_from_a_live_fault_to_accept_as_normal(
     plant, bundle_path, mosquitto, listener, processes, webhook, page, tmp_path
 ):
     start = plant[1].start
-    fault = Fault("offset", "room-2", "temperature", start + 3 * HOUR, start + 9 * HOUR, 5.0)
+    fault = Fault("offset", "room-2", "temperature", start + 4 * HOUR, start + 9 * HOUR, 5.0)
     recording = inject(plant[1], [fault], np.random.default_rng(0))
     common, port = ["--broker", mosquitto.url, "--bundle", bundle_path], free_port()
     outlets = ["--http", f"127.0.0.1:{port}", "--alert", webhook.url, "--grace", "600"]
@@ -45,11 +45,11 @@ def test_from_a_live_fault_to_accept_as_normal(
     wait_for(lambda: listens(port), "the dashboard")
     url = f"http://127.0.0.1:{port}/"
     page.goto(url)
-    play(0, 3)
+    play(0, 4)  # the GTN names nothing until its window is full
     expect(page.locator("#summary")).to_contain_text("5 ok")
     expect(page.locator("h1")).to_have_text("No open incidents")
 
-    play(3, 5)
+    play(4, 5)
     expect(page.locator("#network a.alarm")).to_contain_text("room-2")
     page.get_by_role("link", name="The temperature on room-2").click()
     expect(page.locator("#naming p").first).to_contain_text("It jumped further")
