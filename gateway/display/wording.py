@@ -6,6 +6,7 @@ from datetime import UTC, datetime, tzinfo
 import numpy as np
 from msgspec import UNSET
 
+from ...core.limits import LIMIT, quote
 from ...core.messages import Ending, Evidence, Incident
 from ...core.times import SECOND, from_datetime, spoken
 from ..store.cover import DatedCover
@@ -58,14 +59,16 @@ def sentence(incident: Incident, kind: str | None = None, zone: tzinfo = UTC) ->
         happened = _SYMPTOMS.get(kind) if corrected or kind in _CHECKED else None
         return f"{who(incident)} {happened or 'changed together'} {when}{example}."
     details = (f"{lead}it {read}" if read else "") + _COMPANY.get(first.neighbours or "", "")
-    article = "The " if first.channel else ""
-    return f"{article}{subject} {_SYMPTOMS.get(kind) or _seen(first)} {when}{details}."
+    article, happened = "The " if first.channel else "", _SYMPTOMS.get(kind) or _seen(first)
+    if first.limit and kind == LIMIT:
+        happened = f"broke its limit, {quote(first.limit, first.unit)},"
+    return f"{article}{subject} {happened} {when}{details}."
 
 
 def read_at(incident: Incident, seen: Evidence) -> datetime | None:
-    """The time of its values. A check reads them at the onset. The first release did not note
-    the time, which for an incident's first evidence was the opening."""
-    if seen.read or seen.expected is None:
+    """The time of its values. A health check reads them at the onset. A limit reads them as its
+    incident opens, as did the first release's scores."""
+    if seen.read or (seen.expected is None and not seen.limit):
         return seen.read or seen.since
     return incident.opened if seen == incident.evidence[0] else None
 

@@ -5,6 +5,8 @@ from msgspec.structs import replace
 
 from harness import oddmote
 from oddmote.core.errors import InputError
+from oddmote.core.manifest import Limit
+from oddmote.core.messages import Evidence
 from oddmote.core.times import DAY, HOUR, to_datetime
 from oddmote.gateway.alerts.destination import Destination, Undelivered
 from oddmote.gateway.alerts.notifier import Notifier
@@ -112,6 +114,18 @@ def test_each_value_has_its_own_time_in_the_sites_zone_and_there_is_advice(store
     )
     with pytest.raises(InputError, match="Did you mean 'Europe/Berlin'"):
         set_timezone(history, "Europe/Berlinn")
+
+
+@on_sqlite
+def test_a_limit_is_quoted_and_its_value_is_dated_by_the_opening(store, webhook):
+    limit = Limit("above", 8, 3600)
+    seen = Evidence("n1", "temperature", to_datetime(START), 9.5, unit="°C", limit=limit)
+    warm = replace(incident("a", "n1", kind="limit", at=START + HOUR), evidence=(seen,))
+    notifier(put(store, "farm", warm), webhook).poll(0)
+    assert webhook.alerts[0]["message"].startswith(
+        "Open: The temperature on n1 broke its limit, above 8 °C for 60 min, from 4 Jan 2027 at "
+        "00:00 UTC. At 01:00 UTC, it read 9.5 °C."
+    )
 
 
 def test_a_name_calls_nobody_and_breaks_no_line(store, webhook):
