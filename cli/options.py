@@ -49,10 +49,11 @@ def place_options(command: Callable[..., T]) -> Callable[..., T]:
 
 
 def _load_bundle(
-    _context: click.Context, _option: click.Parameter, path: Path | None
+    context: click.Context, option: click.Parameter, path: Path | None
 ) -> "Bundle | None":
     from ..core.bundle import Bundle
 
+    context.meta[f"file of {option.name}"] = path  # a report names it
     return path and Bundle.load(path)
 
 

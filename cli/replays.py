@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 import click
 
@@ -17,6 +18,7 @@ from .training import training_options
 if TYPE_CHECKING:
     from ..core.bundle import Bundle
     from ..core.link import Broker
+    from ..sim.report import Origin
     from ..training.data import Recording
     from ..training.settings import Settings
 
@@ -42,6 +44,18 @@ def _a_number(
     if value is not None and math.isnan(value):  # which passes every range
         raise click.BadParameter("nan is not a number.")
     return value
+
+
+def _load(data: Callable[[], "Recording"]) -> "tuple[Recording, Origin]":
+    """The recording, and where it is from. That keeps the command's warnings from now on."""
+    from ..sim.report import Origin
+
+    context = click.get_current_context()
+    bundle, compared = (context.meta.get(f"file of {name}") for name in ("bundle", "compare"))
+    origin = context.with_resource(Origin(context.params["data"], bundle, compared).listening())
+    recording = data()  # which checks the zone's name
+    origin.zone = ZoneInfo(context.params["timezone"] or "UTC")
+    return recording, origin
 
 
 @click.command()
@@ -108,8 +122,9 @@ def backtest(
 
     zone = click.get_current_context().params["timezone"]  # the data's, which is the site's
     rules, kinds = Rules.parse(limits, switched_off, timezone=zone), parse_kinds(channel_kind)
-    recording = with_stated_kinds(data().test_part(), kinds)
-    run_backtest(recording, bundle, out, inject, seed, compare, budget, rules)
+    recording, origin = _load(data)
+    recording = with_stated_kinds(recording.test_part(), kinds)
+    run_backtest(recording, bundle, out, inject, seed, compare, budget, rules, origin)
 
 
 @click.command()
@@ -141,14 +156,16 @@ def sim(
 
     if broker is None:
         require_broker()
-    watching, recording = Watching.parse(http, keep_running), data()
+    watching = Watching.parse(http, keep_running)
+    recording, origin = _load(data)
     if bundle is None:
         from ..training.commands import make_bundle
 
         recording = recording.with_test_part()
-        bundle = make_bundle(recording.training_part(), settings, out / "model.bundle")
+        origin.bundle = out / "model.bundle"
+        bundle = make_bundle(recording.training_part(), settings, origin.bundle)
     network = over_mqtt(bundle, broker, speed, watching)
-    run_sim(recording.test_part(), bundle, out, inject, settings.seed, network)
+    run_sim(recording.test_part(), bundle, out, inject, settings.seed, network, origin)
 
 
 COMMANDS = [demo, backtest, sim]

@@ -76,7 +76,7 @@ class Watch:
         self._arrange([key for key in self.state.keys if key[0] not in nodes])
 
     def step(self, time: int, values: Floats, scores: Floats, aligned: bool = True) -> None:
-        """Take one tick: each signal's value or NaN, and its node's two scores and residual."""
+        """Take one tick: each signal's value or NaN, and what `of_their_nodes` has for it."""
         state, scene, profile = self.state, self.scene, self.state.signals.profile
         fresh, passed = ~np.isnan(values), 0
         if aligned:
@@ -95,7 +95,7 @@ class Watch:
             elapsed,
             sphere,
             network,
-            scores[2],
+            *scores[2:] * scene.sphere_mask,
         )
         scene.measure(time, tick)
         if self._heeding:

@@ -48,6 +48,7 @@ _RAISED_BY = {
     "own past": "It moved further from its own recent level than it does when healthy.",
     "neighbours": "It disagreed with the signals that usually move with it, "
     "and it explains that disagreement best.",
+    "misfit run": "Its node found this the least usual of its channels, frame after frame.",
     "sphere": "Its node found that its channels, taken together, were unlike their recent past.",
     "A-GNN": "Its node and those around it, taken together, were unlike anything in training.",
 }

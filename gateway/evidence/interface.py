@@ -27,6 +27,7 @@ class Tick:
     sphere: Floats  # its node's own score, or NaN
     network: Floats  # its node's score from the A-GNN, or NaN
     residual: Floats  # what its node's DBN left unexplained, or NaN
+    worst: Floats  # the position of its node's least usual channel, −1 for none, or NaN
 
 
 class Scored(ABC):

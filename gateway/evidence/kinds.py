@@ -11,6 +11,7 @@ from .baselines import Baselines
 from .flat_run import FlatRun, Runs
 from .interface import Scored
 from .limits import Peaks, Terms
+from .misfit_run import Culprits, MisfitRun
 from .neighbours import Comparisons, Neighbours
 from .node_scores import Means, Network, Sphere
 from .own_past import OwnPast
@@ -19,7 +20,16 @@ from .relations import Relations
 from .roughness import Reversals, Roughness
 from .step import Step, UsualSteps
 
-KINDS: tuple[type[Scored], ...] = (Step, FlatRun, Roughness, OwnPast, Neighbours, Sphere, Network)
+KINDS: tuple[type[Scored], ...] = (
+    Step,
+    FlatRun,
+    Roughness,
+    OwnPast,
+    Neighbours,
+    Sphere,
+    MisfitRun,
+    Network,
+)
 
 # Each view of each kind is a row in the arrays of scores and limits.
 _EDGES = pairwise(accumulate((len(kind.shares) for kind in KINDS), initial=0))
@@ -38,13 +48,14 @@ class SignalMemory:
     own_past: Baselines
     neighbours: Comparisons
     sphere: Means
+    culprits: Culprits
     network: Means
     peaks: Peaks
     quiet_at: np.ndarray  # (rows, signals): when each score was last far below its limit
 
     @classmethod
     def fresh(cls, signals: int) -> Self:
-        parts = Profile, UsualSteps, Runs, Reversals, Baselines, Comparisons, Means, Means
+        parts = Profile, UsualSteps, Runs, Reversals, Baselines, Comparisons, Means, Culprits, Means
         peaks = Peaks.fresh(len(KIND_OF_ROW), signals)
         quiet_at = np.zeros(peaks.current.shape, np.int64)
         return cls(*(part.fresh(signals) for part in parts), peaks, quiet_at)  # pyright: ignore
@@ -72,6 +83,7 @@ class Evidence:
             self.own_past,
             self.neighbours,
             Sphere(memory.sphere, profile),
+            MisfitRun(memory.culprits, profile),
             Network(memory.network, profile),
         ]
 

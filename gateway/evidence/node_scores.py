@@ -29,7 +29,7 @@ class Means:
 class NodeScore(Scored):
     """The score is how far the node's score has lately risen over its baseline."""
 
-    fault, shares, heaviness = "unknown", (0.01, 0.01, 0.01), 0.15
+    fault, shares, heaviness = "unknown", (0.01, 0.01, 0.01), 0.1
 
     def __init__(self, means: Means, profile: Profile) -> None:
         self._state, self.profile = means, profile
@@ -59,10 +59,11 @@ class Sphere(NodeScore):
     name = "sphere"
 
     def measure(self, tick: Tick) -> Floats:
-        """The sphere's window soon takes a small lasting fault in, and the DBN's residual does not.
-        Both have such long tails that their means say little, until they are drawn in."""
-        distance = np.maximum(np.sqrt(np.maximum(tick.sphere, 0)), tick.residual)
-        return self._rise(np.arcsinh(distance), tick.fresh)
+        """The sphere's score grows with the square of a distance. Its window soon takes a small
+        lasting fault in, and the DBN's residual does not."""
+        return self._rise(
+            np.maximum(np.sqrt(np.maximum(tick.sphere, 0)), tick.residual), tick.fresh
+        )
 
 
 class Network(NodeScore):

@@ -38,14 +38,16 @@ class Ticks:
     signals: Floats  # (ticks, signals), in the channels' own units
     residuals: Floats  # (ticks, the bundle's nodes): what each node's DBN left unexplained
     scores: Floats  # (ticks, the bundle's nodes): each node's own score
+    # For a node that sends only codes, the position of its least usual channel, or −1 for none.
+    worst: Floats
 
     def take(self, rows: slice | Ints) -> "Ticks":
-        return Ticks(self.times[rows], self.signals[rows], self.residuals[rows], self.scores[rows])
+        return Ticks(*(table[rows] for table in vars(self).values()))
 
     def put(self, row: int, ticks: "Ticks") -> None:
         rows = slice(row, row + len(ticks.times))
-        self.times[rows], self.signals[rows] = ticks.times, ticks.signals
-        self.residuals[rows], self.scores[rows] = ticks.residuals, ticks.scores
+        for own, new in zip(vars(self).values(), vars(ticks).values(), strict=True):
+            own[rows] = new
 
 
 def signal_names(spec: NodeSpec) -> tuple[str, ...]:
@@ -122,7 +124,7 @@ class Signals:
         """The rates of totals go on from these `counts`, which are brought up to date."""
         counts = {} if counts is None else counts
         signals = np.full((len(times), len(self)), np.nan)
-        residuals, scores = np.full((2, len(times), len(self.specs)), np.nan)
+        residuals, scores, worst = np.full((3, len(times), len(self.specs)), np.nan)
         for part in parts:
             frames, flags, rows = part.reports.frames, part.reports.flags, part.rows
             if self._has_readings(part):
@@ -143,8 +145,11 @@ class Signals:
                 if not spec.raw:
                     first = self.of_node[part.node][0]
                     signals[rows, first : first + spec.code_size] = frames["code"]
+                    misfits = part.reports.misfits[::-1]  # so that each frame's worst is set last
+                    worst[part.rows, node] = -1
+                    worst[part.rows[misfits["row"]], node] = misfits["channel"]
         signals[~(np.abs(signals) <= Channel("").high)] = np.nan
-        return Ticks(times, signals, residuals.clip(-FAR, FAR, out=residuals), scores)
+        return Ticks(times, signals, residuals.clip(-FAR, FAR, out=residuals), scores, worst)
 
     def judged(self, ticks: Ticks) -> Ticks:
         """The ticks as the models and the evidence take them."""
@@ -165,14 +170,11 @@ class Signals:
         return expected
 
     def of_their_nodes(self, ticks: Ticks, network: Floats) -> Floats:
-        """(ticks, 3, signals): each one's node's own score, A-GNN score and residual."""
-        spheres = np.where(
-            self._heeded,
-            ticks.scores,
-            np.nan,
-        )
-        by_node = spheres, np.where(np.isnan(ticks.scores), np.nan, network), ticks.residuals
-        table = np.full((len(ticks.times), 3, len(self)), np.nan)
+        """(ticks, 4, signals): each one's node's own score, A-GNN score, residual and worst channel."""
+        spheres = np.where(self._heeded, ticks.scores, np.nan)
+        network = np.where(np.isnan(ticks.scores), np.nan, network)
+        by_node = spheres, network, ticks.residuals, ticks.worst
+        table = np.full((len(ticks.times), len(by_node), len(self)), np.nan)
         table[:, :, : self.modelled] = np.stack(by_node, axis=1)[:, :, self.owner[: self.modelled]]
         table[:, :, self._converted] = np.nan  # its node's encoder does not see it
         return table

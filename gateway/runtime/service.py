@@ -20,6 +20,7 @@ from ..rules import NO_RULES, Rules
 from ..site import Site
 from ..store import History, Journal
 from ..store.journal import BROKER_LOST, wall_clock
+from ..store.requests import set_timezone
 from ..store.upkeep import Upkeep
 from .announcer import Announcer
 from .backfill import Backfill
@@ -47,11 +48,12 @@ class Gateway:
         rules: Rules = NO_RULES,
         timezone: str | None = None,
     ) -> None:
-        self.timezone = timezone
         self._topics = Topics(site)
         with ExitStack() as undo:
             self.journal = undo.enter_context(closing(Journal(store, site)))
             self.history = History(store, site)
+            if timezone:
+                set_timezone(self.history, timezone)
             # The same option on every start must not undo a later deployment.
             if bundle and bundle.id != self.history.overview().given_bundle:
                 self.journal.keep_bundle(bundle, activate=True, given=True)

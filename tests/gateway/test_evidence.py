@@ -10,6 +10,7 @@ from oddmote.gateway.evidence.flat_run import UNLIKELY, FlatRun
 from oddmote.gateway.evidence.interface import Tick
 from oddmote.gateway.evidence.kinds import KINDS, Evidence, SignalMemory
 from oddmote.gateway.evidence.limits import HEIGHTS, Limits, Peaks, Terms
+from oddmote.gateway.evidence.misfit_run import MisfitRun
 from oddmote.gateway.evidence.neighbours import Neighbours
 from oddmote.gateway.evidence.node_scores import Network, Sphere
 from oddmote.gateway.evidence.own_past import OwnPast
@@ -36,7 +37,17 @@ def scores(kind, values, relations=None, unsound=(), of_node=None, names=None):
         steps, elapsed = memory.profile.advance(row * MINUTE, own, fresh)
         node = np.full(count, of_node[row])
         tick = Tick(
-            MINUTE, True, sound, fresh, memory.profile.value, steps, elapsed, node, node, 0 * node
+            MINUTE,
+            True,
+            sound,
+            fresh,
+            memory.profile.value,
+            steps,
+            elapsed,
+            node,
+            node,
+            0 * node,
+            node,
         )
         found = {type(one): np.array(one.measure(tick)) for one in evidence.kinds}
         found[Neighbours] = evidence.neighbours.leave_out(~sound)
@@ -130,10 +141,18 @@ def test_a_neighbour_that_is_left_out_spoils_no_other(related, error):
     assert found[AT + 50, 0] > 1
 
 
-@pytest.mark.parametrize(("kind", "rise"), [(Sphere, np.arcsinh(4) - np.arcsinh(1)), (Network, 15)])
+@pytest.mark.parametrize(("kind", "rise"), [(Sphere, 3), (Network, 15)])
 def test_a_nodes_score_counts_by_its_rise(kind, rise):
     found = scores(kind, noise(), of_node=np.where(np.arange(ROWS) < AT, 1.0, 16.0))
     assert (found[:AT].max(), found[AT, 0, 0]) == (0, pytest.approx(rise))
+
+
+def test_a_run_of_one_worst_channel_outlasts_a_frame_that_names_another():
+    worst = np.where(np.arange(ROWS) < AT, np.arange(ROWS) % 7 - 1.0, 5)
+    worst[AT + 40] = 2
+    found = scores(MisfitRun, noise(), of_node=worst)[:, 0, 0]
+    assert found[:AT].max() < 2
+    assert found[AT + 39 : AT + 42] == pytest.approx([40, 20, 21], abs=2)
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.05, 0.25])

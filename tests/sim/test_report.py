@@ -44,6 +44,8 @@ def test_a_backtest_beside_a_deaf_bundle(plant, bundle, bundle_path, page, tmp_p
     page.context.set_offline(True)
     page.goto((tmp_path / "report.html").as_uri())
     page.get_by_role("link", name="The replay with faults").click()
+    for file in (data, bundle_path, tmp_path / "deaf"):
+        expect(page.locator("#origin")).to_contain_text(str(file))
     names = [f"Bundle {bundle.id}", f"Bundle {deaf.id}", "Rolling z-score", "Fleet median"]
     names += ["Three rules"]
     expect(page.locator("#comparison tr").first.locator("th + th")).to_have_text(names)

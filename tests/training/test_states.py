@@ -17,7 +17,7 @@ def test_thinned_windows_are_those_of_the_whole_recording(bundle, monkeypatch, e
     times, window = np.arange(5000), states.LONGEST_WINDOW
     signals = rng.normal(predict.centre, predict.scale, (len(times), layout.signals))
     signals[rng.random(signals.shape) < 0.01] = np.nan
-    ticks = Ticks(times, signals, *rng.random((2, len(times), layout.nodes)))
+    ticks = Ticks(times, signals, *rng.random((3, len(times), layout.nodes)))
     labels = Labels(times[::500], np.array(["idle", "run"] * 5))
     features = predict(ticks)
     monkeypatch.setattr(states, "VALUES", features.size * window // every + 1)

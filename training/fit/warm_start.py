@@ -73,7 +73,7 @@ def warm_up(
     memory.peaks.ready |= ~np.isnan(memory.peaks.history[-3])
     memory.peaks.current[:], memory.peaks.sound_for[:], memory.profile.count[:] = np.nan, 0, 0
     memory.neighbours.silence[:], memory.runs.surprise[:], memory.quiet_at[:] = np.inf, 0, 0
-    memory.sphere.count[:] = memory.network.count[:] = 0
+    memory.culprits.count[:] = memory.sphere.count[:] = memory.network.count[:] = 0
     # A longest baseline that counts fully goes on at its own pace, and absorbs no drift any faster.
     if (grown := memory.neighbours.trust()[-1] == 1).any():
         memory.neighbours.weight[-1, grown], memory.neighbours.age[:] = 1, SEASON
