@@ -55,6 +55,10 @@ class Scored(ABC):
     def floors(self) -> Floats | float:
         """The lowest that its limits may be."""
 
+    def ceilings(self) -> Floats | float:
+        """The highest that its limits may be, once they are clear of all that has been seen."""
+        return np.inf
+
     def horizons(self) -> Floats | float:
         """How far back each score looks. Its limit is wider until much more has been seen."""
         return 16 * self.profile.pace

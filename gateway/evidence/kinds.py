@@ -94,13 +94,14 @@ class Evidence:
     def terms(self, budgets: Floats, learned: Floats) -> Terms:
         """`budgets` are each signal's false incidents a week. `learned` says how much more than
         usual the scores of its whole node count."""
-        floors, horizons, shares = np.empty((3, len(KIND_OF_ROW), len(budgets)))
+        floors, ceilings, horizons, shares = np.empty((4, len(KIND_OF_ROW), len(budgets)))
         for kind in self.kinds:
             rows = ROWS[type(kind)]
             floors[rows], horizons[rows] = kind.floors(), kind.horizons()
+            ceilings[rows] = kind.ceilings()
             shares[rows] = np.array(kind.shares)[:, None]
         for whole_node in (Sphere, Network):
             shares[ROWS[whole_node]] *= learned
         heaviness = np.array([[kind.heaviness] for kind in KIND_OF_ROW])
         seasonal = np.array([[kind.seasonal] for kind in KIND_OF_ROW])
-        return Terms(budgets * shares, floors, horizons, heaviness, seasonal)
+        return Terms(budgets * shares, floors, ceilings, horizons, heaviness, seasonal)

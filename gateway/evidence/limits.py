@@ -87,6 +87,7 @@ class Terms:
 
     rates: Floats  # false symptoms a week that each score may raise
     floors: Floats
+    ceilings: Floats
     horizons: Floats
     heaviness: Floats  # (rows, 1), as is the next
     seasonal: Bools
@@ -169,9 +170,10 @@ class Limits:
         lowest = np.maximum(
             terms.floors, np.maximum(CLEAR * peaks.excused, terms.seasonal * peaks.reached)
         )
+        highest = np.maximum(terms.ceilings, 2 * ranked[-1])
         for limits, rarer, higher in ((self.minor, 1, 1), (self.major, MAJOR, MAJOR_FLOOR)):
             height = self._height(terms.rates / rarer * DAY / WEEK, terms.heaviness)
-            fitted = caution * (mean + height * peaks.deviation)
+            fitted = np.minimum(caution * (mean + height * peaks.deviation), higher * highest)
             limits[:] = np.where(
                 peaks.ready & (count > 0), np.maximum(fitted, higher * lowest), np.inf
             )

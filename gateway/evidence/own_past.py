@@ -30,6 +30,10 @@ class OwnPast(Level):
         state.recent += self._credit[0] * (trust := state.trust(self._keep[1])) * self.residuals
         return np.abs(state.recent) * trust
 
+    def ceilings(self) -> Floats:
+        """However little is known of a signal, a move by more than its whole range is a symptom."""
+        return self.profile.high - self.profile.low
+
     def learn(self, tick: Tick, sound: Bools) -> None:
         keep = np.where(sound, self._keep[1], 1)
         self.baselines.absorb(self.residuals, self._credit[1] * sound, keep)

@@ -161,7 +161,9 @@ def test_limits_spend_their_budget_on_peaks_of_a_known_distribution(rate):
     peaks, everyone = Peaks.fresh(1, count), np.ones(count, bool)
     peaks.start_blocks(everyone, np.full(count, DAY))
     limits, one = Limits(peaks, np.zeros((1, len(HEIGHTS)))), np.ones((1, count))
-    terms = Terms(rate * one, 0 * one, 0 * one, np.array([[0.02]]), np.array([[False]]))
+    terms = Terms(
+        rate * one, 0 * one, np.inf * one, 0 * one, np.array([[0.02]]), np.array([[False]])
+    )
     scale = 10 ** rng.uniform(-3, 3, count)
     for _ in range(150):
         today = scale * rng.gumbel(5, 1, (1, count))
