@@ -8,7 +8,7 @@ demo: .venv/sim.installed  ## Train on a generated plant, and find its faults ov
 	$(BIN)/oddmote demo
 
 test: .venv/dev.installed  ## Run the tests
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 versions: .venv/dev.installed  ## Run the daemons on the oldest libraries, and on Python 3.13
 	.ci/versions

@@ -23,7 +23,8 @@ def thaw(content: bytes, shape: type[T]) -> T:
 
 
 def _plain(value: Any) -> object:
-    return value.item() if isinstance(value, np.generic) else array_bytes(value)
+    """Arithmetic on arrays leaves numpy's own numbers in fields that are declared as plain."""
+    return array_bytes(value) if value.ndim else value.item()
 
 
 def _array(_shape: type, content: bytes) -> Any:

@@ -106,7 +106,7 @@ class Scorer:
             results.states += self._states(times, snapshots)
         of_nodes = watch.signals.of_their_nodes(ticks, network)
 
-        expected, strain = np.empty((2, *ticks.signals.shape))
+        expected, strain = np.empty_like(ticks.signals), np.empty_like(ticks.signals)
         for row, time in enumerate(times.tolist()):
             while findings and findings[0].time <= time:
                 self.take(findings.popleft())

@@ -1,4 +1,4 @@
-"""python -m benchmarks.incidents DATA [NAME...]: the tables of docs/scoreboard.md's last section."""
+"""python -m benchmarks.incidents DATA [NAME...]: the last tables of docs/scoreboard.md."""
 
 import logging
 from importlib import import_module

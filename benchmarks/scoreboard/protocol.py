@@ -37,7 +37,7 @@ def faults_of(replay: Recording) -> list[tuple[str, int, int]]:
 
 
 def in_incident(replay: Recording, incidents) -> dict[str, np.ndarray]:
-    """For each reading, whether its node is in an open incident, which it may leave before others do."""
+    """For each reading, whether its node is in an open incident. It may leave one early."""
     marks = {node: np.zeros(len(track.times), bool) for node, track in replay.tracks.items()}
     for one in incidents:
         for node in one.nodes:

@@ -33,7 +33,9 @@ KINDS: tuple[type[Scored], ...] = (
 
 # Each view of each kind is a row in the arrays of scores and limits.
 _EDGES = pairwise(accumulate((len(kind.shares) for kind in KINDS), initial=0))
-ROWS = {kind: slice(*edges) for kind, edges in zip(KINDS, _EDGES, strict=True)}
+ROWS: dict[type[Scored], slice] = {
+    kind: slice(*edges) for kind, edges in zip(KINDS, _EDGES, strict=True)
+}
 KIND_OF_ROW = [kind for kind in KINDS for _ in kind.shares]
 
 

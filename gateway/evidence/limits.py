@@ -154,7 +154,7 @@ class Limits:
         known = ~np.isnan(history)
         count = known.sum(axis=0)
         ranked = np.sort(np.where(known, history, 0), axis=0).astype(np.float64)
-        recurring = np.where(count > 2 * ODD, ranked[-ODD - 1], ranked[-1])
+        recurring: Floats = np.where(count > 2 * ODD, ranked[-ODD - 1], ranked[-1])
         history = np.minimum(ranked, 1.5 * recurring)
         self.usual[:] = mean = history.sum(axis=0) / count
         squares = (history**2).sum(axis=0) - count * mean**2

@@ -133,9 +133,8 @@ class Neighbours(Level):
     def lost_to_faults(self, signal: int) -> bool:
         """Whether more of its neighbours are left out for their faults than for their silence."""
         own = self._neighbours[signal]
-        return 2 * np.count_nonzero(self.present[own] & ~self._usable[own]) > np.count_nonzero(
-            ~self._usable[own]
-        )
+        lost = ~self._usable[own]
+        return bool(2 * np.count_nonzero(lost & self.present[own]) > np.count_nonzero(lost))
 
     def from_some(self, signal: int, chosen: Bools, view: int) -> tuple[float, float]:
         """A signal's residual if only the `chosen` informed it, and how large that usually is."""

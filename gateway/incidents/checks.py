@@ -1,4 +1,4 @@
-"""The faults that a check raises: a node that is offline, or a channel that its node has flagged."""
+"""The faults that a check raises: an offline node, or a channel that its node has flagged."""
 
 from collections.abc import Iterator
 

@@ -114,7 +114,7 @@ def rounded(actual: float, expected: float) -> tuple[float | None, float | None]
 
 
 def _company(scene: Scene, signal: int, view: int) -> Literal["steady", "moved too"] | None:
-    """What the signals that should move with this one did on other nodes, if any has a recent value."""
+    """What other nodes' signals that should move with this one did, if any has a recent value."""
     relations, moves = scene.neighbours.relations, scene.evidence.own_past.residuals[view]
     if relations is None or not scene.can_compare(signal) or not moves[signal]:
         return None

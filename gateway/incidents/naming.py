@@ -16,7 +16,7 @@ from .scene import Scene
 
 @dataclass
 class Trail:
-    """The last ticks of the bundle's signals: each one's residual and value, and its node's residual."""
+    """The last ticks of each of the bundle's signals: what `trail_lines` gives."""
 
     ring: Singles = field(default_factory=lambda: np.empty((HISTORY, 3, 0), np.float32))
     ticks: int = 0
@@ -35,6 +35,7 @@ class Trail:
 
 
 def trail_lines(scene: Scene, values: Floats, node_residuals: Floats) -> tuple[Floats, ...]:
+    """Each signal's residual and value, and its node's residual."""
     known = len(node_residuals)
     residuals = scene.neighbours.residuals[-1, :known] + 0 * values[:known]  # NaN with no value
     return residuals, values[:known], node_residuals

@@ -53,7 +53,7 @@ class Scene:
         self.unsound, known = unsound, self.signals.modelled
         owner, nodes = self.signals.owner[:known], np.zeros(len(self._leans_on), np.bool_)
         nodes[owner[unsound[:known]]] = True
-        around = self._leans_on[:, nodes].any(axis=1)
+        around = self._leans_on @ nodes
         for mask, explained in ((self.sphere_mask, nodes), (self.network_mask, around)):
             mask[:known] = np.where(explained[owner] & ~unsound[:known], np.nan, 1)
 

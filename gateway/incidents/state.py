@@ -108,7 +108,7 @@ class Departure:
     shared: bool = False  # whether most signals of its name moved with it as it began
     unheard_of: bool = False  # whether such a move has left the range that its signal has known
     weather: bool = False  # whether it is only weather at present
-    # The other scores that are part of this fault, by their row, each with the limit that it passed.
+    # The other scores that are part of this fault, by row, each with the limit that it passed.
     symptoms: dict[int, float] = field(default_factory=dict[int, float])
     readings: int = 0
     age: float = 0.0  # the time that those readings stand for

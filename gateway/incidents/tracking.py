@@ -120,7 +120,7 @@ class Tracker:
         now, stack = recovery.standing(departure, signal, scene), self._stack(signal)
         if is_latest := stack[-1] is member:
             known = {row for _, _, its in stack for row in its.symptoms}
-            company = event and [one for one, _, _ in event if one != signal]
+            company = [one for one, _, _ in event if one != signal] if event else None
             match second_fault(scene, member, now, known, company):
                 case Another(row, earlier):
                     if earlier is None:

@@ -170,7 +170,7 @@ class Signals:
         return expected
 
     def of_their_nodes(self, ticks: Ticks, network: Floats) -> Floats:
-        """(ticks, 4, signals): each one's node's own score, A-GNN score, residual and worst channel."""
+        """(ticks, 4, signals): its node's own score, A-GNN score, residual and worst channel."""
         spheres = np.where(self._heeded, ticks.scores, np.nan)
         network = np.where(np.isnan(ticks.scores), np.nan, network)
         by_node = spheres, network, ticks.residuals, ticks.worst

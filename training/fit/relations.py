@@ -53,7 +53,7 @@ def fit_relations(signals: Floats, scale: Floats, layout: Layout, tick: int) -> 
     for signal, chosen in enumerate(_choose(moves, present, layout, most)):
         neighbours[signal, : len(chosen)] = chosen
         columns = np.append(signal, neighbours[signal])
-        whole = present[:, columns].all(axis=1)
+        whole = np.logical_and.reduce(present[:, columns], axis=1)
         x = moves[:, :, columns].astype(np.float64) * whole[:, None]
         x[-1] -= whole[:, None] * x[-1].sum(axis=0) / max(whole.sum(), 1)
         sums = np.stack([(part := x[:, fold == k]).mT @ part for k in range(FOLDS)])

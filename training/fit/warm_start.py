@@ -90,7 +90,7 @@ def _harmless(ticks: Ticks, layout: Layout, false_alarms: Sequence[Incident]) ->
     harmless: dict[int, Bools] = {}
     for incident in false_alarms:
         named = np.array([spec.name in incident.nodes for spec in layout.specs])
-        around = layout.leans_on[:, named].any(axis=1)[layout.owner]
+        around = (layout.leans_on @ named)[layout.owner]
         for row in np.flatnonzero(during(incident, ticks.times)).tolist():
             harmless[row] = harmless.get(row, around) | around
     return harmless
