@@ -34,7 +34,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "N",
         "help": "Values in a node's code.",
     },
-    "--raw/--no-raw": {"default": True, "help": "Nodes of up to 16 channels send their readings."},
+    "--raw/--no-raw": {"default": True, "help": "Nodes of up to 32 channels send their readings."},
     "--budget": {"type": _POSITIVE, "default": 0.25, "help": "False incidents per node-week."},
     "--unit": {"metavar": "CHANNEL=UNIT", "multiple": True, "help": "A channel's unit."},
     "--valid": {"metavar": "CHANNEL=LOW:HIGH", "multiple": True, "help": "A channel's range."},
@@ -65,18 +65,23 @@ def training_options(command: Callable[..., T]) -> Callable[..., T]:
 
 @click.command()
 @click.option("--out", type=NEW_FILE, required=True, metavar="BUNDLE", help="The file to write.")
+@click.option("--faults", type=FILE, help="Known faults in the data, one JSON object a line.")
 @training_options
 @data_options
 @config_option
-def train(data: Callable[[], "Recording"], out: Path, settings: "Settings") -> None:
+def train(
+    data: Callable[[], "Recording"], out: Path, faults: Path | None, settings: "Settings"
+) -> None:
     """Train, calibrate and export the models, from a recording of mostly healthy readings.
 
     DATA is a gateway's state folder, a table, a folder with a table for each node, or uci:dsa,
     uci:har, uci:gas or uci:forest.
     """
     from ..training.commands import make_bundle
+    from ..training.prepare.known_faults import with_known_faults
 
-    make_bundle(data().training_part(), settings, out)
+    recording = data().training_part()
+    make_bundle(with_known_faults(recording, faults) if faults else recording, settings, out)
 
 
 @click.command()

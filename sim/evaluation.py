@@ -27,7 +27,10 @@ class Catch(Struct, frozen=True):
     def named(self) -> bool:
         """An event needs the right scope, and a sensor's fault the right kind."""
         found = self.incident
-        return found is not None and self.fault.kind in (found.kind, found.scope)
+        return found is not None and self.fault.kind.removeprefix("slow ") in (
+            found.kind,
+            found.scope,
+        )
 
 
 class Tally(Struct):

@@ -15,8 +15,8 @@ from stored import Webhook
 
 @pytest.fixture(scope="session")
 def shared_data():
-    folder = ROOT.parent / "shared" / "data"
-    need(folder.is_dir(), "the public data sets are not in ../shared/data")
+    folder = Path(os.environ.get("ODDMOTE_TEST_DATA") or ROOT.parent / "shared" / "data")
+    need(folder.is_dir(), "ODDMOTE_TEST_DATA names no folder of the public data sets")
     return folder
 
 

@@ -8,11 +8,14 @@ import pandas as pd
 
 from ..core.arrays import Floats
 from ..core.errors import InputError
-from ..core.manifest import Manifest
+from ..core.manifest import Channel, Manifest
+from ..core.times import DAY
 from .data.recording import Recording, Track
 
 # Each kind's size in a replay, in standard deviations of the channel.
 SIZES = {"offset": 2.0, "drift": 3.0, "stuck": 0.0, "noise": 0.5, "spike": 6.0, "lazy": 0.0}
+# One slow drift runs beside the others, in a replay of two weeks or more. It lasts up to a month.
+SLOW_DRIFT, SLOW_SIZE, MONTH = "slow drift", 2.0, 30 * DAY
 SLUGGISH = 0.1  # of the true changes, that a lazy sensor follows
 SPIKES = 4  # in one fault
 LONGEST, SHORTEST = 144, 16  # ticks that a fault lasts
@@ -35,7 +38,7 @@ def spoil(values: Floats, kind: str, size: float, rng: np.random.Generator) -> F
     match kind:
         case "offset":
             return values + size
-        case "drift":
+        case "drift" | "slow drift":
             return values + size * np.arange(1, count + 1) / count
         case "stuck":
             return np.full(count, values[0])
@@ -67,6 +70,8 @@ def plan_faults(recording: Recording, manifest: Manifest, rng: np.random.Generat
     ]
     if not count or not targets:
         raise InputError("the replay is too short, or its channels too flat, to inject faults into")
+    slow = _slow_drift(recording, targets, rng)
+    targets = [(node, one) for node, one in targets if not slow or node != slow[0].node]
     faults: list[Fault] = []
     for number in range(count):
         kind = list(SIZES)[len(faults) % len(SIZES)]
@@ -80,7 +85,22 @@ def plan_faults(recording: Recording, manifest: Manifest, rng: np.random.Generat
         faults.append(Fault(kind, node, channel.name, start, stop, size))
     if not faults:
         raise InputError("no channel has readings for long enough to inject faults into")
-    return faults
+    return slow + faults
+
+
+def _slow_drift(
+    recording: Recording, targets: list[tuple[str, Channel]], rng: np.random.Generator
+) -> list[Fault]:
+    """None where the replay is short, or where the other faults would have no node left."""
+    stop = recording.stop
+    start = max(recording.start + DAY, stop - MONTH)
+    alive = {node: _alive(own.between(start, stop)) for node, own in recording.tracks.items()}
+    live = [(node, one) for node, one in targets if one.name in alive[node]]
+    if stop - recording.start < 14 * DAY or len({node for node, _ in live}) < 2:
+        return []
+    node, channel = live[rng.integers(len(live))]
+    size = SLOW_SIZE * channel.deviation * float(rng.choice([-1, 1]))
+    return [Fault(SLOW_DRIFT, node, channel.name, start, stop, size)]
 
 
 def _alive(track: Track) -> set[str]:

@@ -55,7 +55,9 @@ class FlatRun(Scored):
         return UNLIKELY
 
     def learn(self, tick: Tick, sound: Bools) -> None:
-        follow(self._runs.repeats, self._repeated.astype(np.float64), daily_rate(self.profile, tick))
+        follow(
+            self._runs.repeats, self._repeated.astype(np.float64), daily_rate(self.profile, tick)
+        )
 
     def _note_rests(self, values: Floats, rested: Bools) -> None:
         low, high = self.profile.low, self.profile.high
