@@ -63,7 +63,7 @@ class Neighbours(Level):
         self._neighbours = np.vstack([relations.neighbours, own[known:].repeat(most, axis=1)])
         self.related = (self._neighbours != own).any(axis=1)
         self._fresh_for = FRESH * np.pad(relations.period, (0, count - known))
-        self._usable, self._weights = self.related | True, np.zeros((VIEWS, count, most))
+        self._usable, self._weights = np.ones(count, np.bool_), np.zeros((VIEWS, count, most))
         everyone = np.ones((known, most), np.bool_)
         self._weights[:, :known], self._usual = relations.solve(np.arange(known), everyone)
         self._whole, self.spread[:] = self._weights[-1, :known].copy(), 1

@@ -1,4 +1,4 @@
-"""Faults that a history is known to hold, from a file of them. They count as people's verdicts do."""
+"""A file of the faults that a history is known to hold. They count as people's verdicts do."""
 
 from dataclasses import replace
 from datetime import datetime
