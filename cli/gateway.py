@@ -83,6 +83,7 @@ def site_history(command: Callable[..., T]) -> Callable[..., T]:
     help="The incidents that alert at once. The others wait for a daily digest.",
 )
 @click.option("--home-assistant", is_flag=True, help="Show the nodes in Home Assistant, by MQTT.")
+@click.option("--quality", is_flag=True, help="Publish each channel's flag and estimate, by MQTT.")
 @limit_option
 @switched_off_option
 @click.option(
@@ -106,6 +107,7 @@ def gateway(
     alerts: tuple[str, ...],
     alert_on: str,
     home_assistant: bool,
+    quality: bool,
     limits: tuple[str, ...],
     switched_off: tuple[str, ...],
     mutes: tuple[str, ...],
@@ -120,7 +122,7 @@ def gateway(
     if len(sites) > 1 and (isinstance(place, Path) or bundle):
         raise click.UsageError("Several sites need --store, and get their bundles by `deploy`.")
     outlets = Outlets(
-        Address.parse(http), Destination.each(alerts), home_assistant, alert_on == "major"
+        Address.parse(http), Destination.each(alerts), home_assistant, alert_on == "major", quality
     )
     rules = Rules.parse(limits, switched_off, mutes, timezone)
     run_gateway(broker, sites, place, bundle, grace, outlets, rules, timezone)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, cast
 import click
 
 from ..core.errors import OddmoteError
-from . import bridge, gateway, node, operating, ops, replays, store, training
+from . import bridge, clean, gateway, node, operating, ops, replays, store, training
 
 # The extra that brings each module which the base install lacks.
 EXTRAS = {
@@ -41,7 +41,8 @@ EXTRAS = {
     "modbus": ("pymodbus",),
     "postgres": ("psycopg",),
 }
-_NEEDS = {"train": "train", "export": "train", "demo": "sim", "sim": "sim", "backtest": "sim"}
+_NEEDS = {"train": "train", "export": "train", "clean": "train"}
+_NEEDS |= {"demo": "sim", "sim": "sim", "backtest": "sim"}
 
 
 class _Commands(click.Group):
@@ -96,6 +97,6 @@ def main() -> None:
     logger.setLevel(logging.INFO)
 
 
-for module in (replays, training, node, bridge, ops, gateway, operating, store):
+for module in (replays, training, clean, node, bridge, ops, gateway, operating, store):
     for command in module.COMMANDS:
         main.add_command(command)

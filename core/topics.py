@@ -11,7 +11,16 @@ PREFIX = "oddmote/v1"
 MAX_NAME = 128  # characters in the name of a site or a node
 
 Leaf = Literal[
-    "reports", "ack", "status", "refill", "order", "holding", "model", "echo", "condition"
+    "reports",
+    "ack",
+    "status",
+    "refill",
+    "order",
+    "holding",
+    "model",
+    "echo",
+    "condition",
+    "quality",
 ]
 
 

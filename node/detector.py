@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..core.arrays import Flags, Floats
 from ..core.bundle import Bundle, encoder_file, window_file
-from ..core.errors import InputError
+from ..core.errors import InputError, suggestion
 from ..core.reports import Health
 from .guard import GuardedSphere, sphere_points
 from .health import HealthCheck, HealthState
@@ -120,8 +120,10 @@ class Detector:
         self._sphere = _ResumableSphere(self.spec.sphere, state.window)
         self._sphere.counts = state.guard
 
-    def run(self, readings: Floats) -> FrameResults:
-        """Take the readings of one or more whole frames: (frames × frame, channels)."""
+    def run(self, readings: ArrayLike) -> FrameResults:
+        """Take the readings of one or more whole frames: (frames × frame, channels). A data
+        frame's columns are found by their names."""
+        readings = self._table(readings)
         frames, health = self._health.run(readings)
         if self.frame > 1:
             frames = frames.reshape(len(readings) // self.frame, -1)
@@ -131,3 +133,16 @@ class Detector:
         valid = np.logical_not(health.all(axis=1) if np.count_nonzero(health) else health[:, 0])
         score = self._shifts.run(frames, self._sphere.run(sphere_points(code, residual), valid))
         return FrameResults(score, code, residual, health, frames, expected, misfit)
+
+    def _table(self, readings: Any) -> Floats:
+        if names := [name for name in getattr(readings, "columns", ()) if isinstance(name, str)]:
+            for name in (name for name in self.channels if name not in names):
+                raise InputError(f"there is no column {name!r}. {suggestion(name, names)}")
+            readings = readings[self.channels]
+        table = np.ascontiguousarray(readings, dtype=np.float64)
+        if table.shape[1:] != (len(self.channels),) or len(table) % self.frame:
+            raise InputError(
+                f"node {self.spec.name!r} takes frames of the shape "
+                f"{(self.frame, len(self.channels))}, but the readings have the shape {table.shape}"
+            )
+        return table

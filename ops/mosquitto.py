@@ -87,6 +87,7 @@ topic read {root}/#
 topic write {root}/nodes/+/ack
 topic write {root}/nodes/+/refill
 topic write {root}/nodes/+/condition
+topic write {root}/nodes/+/quality
 topic write {root}/gateway/status
 topic write {root}/gateway/holding
 topic write {root}/incidents/+
@@ -105,6 +106,7 @@ user {VIEWER}
 topic read {root}/incidents/+
 topic read {root}/nodes/+/status
 topic read {root}/nodes/+/condition
+topic read {root}/nodes/+/quality
 topic read homeassistant/#
 topic write homeassistant/status
 

@@ -38,6 +38,7 @@ class Outlets:
     alerts: Sequence[Destination] = ()
     home_assistant: bool = False
     digest: bool = True  # whether minor incidents wait for a daily digest
+    quality: bool = False  # whether each channel's flag and estimate go out on MQTT
 
 
 def run_gateway(
@@ -57,7 +58,7 @@ def run_gateway(
     def run_site(site: str) -> None:
         with (
             closing(
-                Gateway(broker, store, site, bundle, grace, rules, timezone=timezone)
+                Gateway(broker, store, site, bundle, grace, rules, timezone, outlets.quality)
             ) as gateway,
             alerting(gateway.history, outlets.alerts, devices, outlets.digest),
         ):

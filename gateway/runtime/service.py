@@ -25,6 +25,7 @@ from .announcer import Announcer
 from .backfill import Backfill
 from .checkpoints import Scoring
 from .muting import RecurringMutes
+from .quality import QualityPublisher
 from .receiving import Receiving
 from .rollout import StoredBundles
 
@@ -46,6 +47,7 @@ class Gateway:
         grace: float = GRACE,
         rules: Rules = NO_RULES,
         timezone: str | None = None,
+        quality: bool = False,
     ) -> None:
         self.timezone = timezone
         self._topics = Topics(site)
@@ -70,6 +72,7 @@ class Gateway:
         bundles = StoredBundles(self.journal, self.history, self.activate)
         self._rollout = Receiver(self.link, self._topics, None, bundles)
         self._announcer = Announcer(self.link, self.journal, self.history)
+        self._quality = QualityPublisher(self.link, self._topics, self.history) if quality else None
         self._backfill = Backfill(self.journal, self.history, lambda: self.bundle, rules)
         self._mutes = RecurringMutes(self.history, rules.mutes)
         self._upkeep = Upkeep(self.journal)
@@ -102,6 +105,8 @@ class Gateway:
             if catching_up:
                 self._tell(self._backfill.step())
             self._announcer.poll()
+            if self._quality:
+                self._quality.poll(self.site)
             if monotonic() >= self._upkeep_at and not self._upkeep.step(self.journal.clock()):
                 self._upkeep_at = monotonic() + UPKEEP_EVERY
         except OperationalError as error:
