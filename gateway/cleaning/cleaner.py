@@ -15,9 +15,8 @@ from .correction import CORRECTABLE, correct
 from .estimates import Estimate, Estimator
 from .extent import SLACK, Extent, Suspicion, find_extent, repeated
 from .flags import flag_plainly
+from .kriging import NINETY
 from .series import Flag, Series, runs, with_gaps
-
-NINETY = 1.645  # deviations on either side, within which 90% of a normal distribution lies
 
 
 def series_of(

@@ -16,7 +16,7 @@ from .series import GAP, Series, runs
 NEIGHBOURS = 16  # that inform one channel, at most
 SAMPLE, MOVE = 4000, 24  # they are chosen by their moves at so many times, over so many periods
 # The model of a gap learns from so many rows on either side, or from so many of its own lengths.
-MARGIN, LENGTHS = 1500, 6
+MARGIN, LENGTHS = 3000, 6
 SLIGHT = 8  # a neighbour's gap is bridged by a line if it is so many times shorter than this one
 
 

@@ -10,6 +10,7 @@ from ...core.arrays import Floats, Ints
 
 # The values that inform a gap, counted outwards from each end: close together at first.
 ANCHORS = np.unique(np.geomspace(1, 1024, 24).astype(np.int64)) - 1
+NINETY = 1.645  # deviations on either side, within which 90% of a normal distribution lies
 LAGS = 24  # at which the variogram is measured
 ROUNDS = 100  # of its fit, after which it changes by a percent or less
 
@@ -39,12 +40,16 @@ class Kriging:
 
 
 def _variogram(residuals: Floats, reach: int) -> Floats | None:
-    """Half the mean squared move, for each lag. None if there are too few values to tell."""
+    """Half the variance of a move, for each lag. None if there are too few values to tell."""
     measured: dict[int, float] = {}
     for lag in np.unique(np.geomspace(1, reach, LAGS).astype(np.int64)).tolist():
         moves = residuals[lag:] - residuals[:-lag]
         if len(moves := moves[~np.isnan(moves)]) >= max(lag // 2, 4):
-            measured[lag] = float(moves @ moves) / len(moves) / 2
+            # Rare large moves would make the interval too wide, so a quantile stands for the
+            # deviation, unless the moves are so rare that it is next to nothing.
+            squares, rank = moves**2, int(0.9 * len(moves))
+            usual = np.partition(squares, rank)[rank] / NINETY**2
+            measured[lag] = float(max(usual, squares.mean() / 10)) / 2
     if not measured:
         return None
     lags, halves = np.array(list(measured)), np.array(list(measured.values()))

@@ -13,7 +13,8 @@ from ...core.times import DAY
 TRIALS = 2000  # practice gaps, at most
 FEWEST_TRIALS = 40  # short of which no weight can be trusted
 FOLDS = 5  # stretches of time, each held out in turn to choose the penalty
-PENALTIES = np.array([0.003, 0.03, 0.3, 3, 1e6])  # shares of each input's variance
+PENALTIES = np.array([0.001, 0.01, 0.1, 1, 1e6])  # shares of each input's variance
+LEAST_RELEVANCE = 0.02  # so that an input which only helps beside others can still get a weight
 # One room or soil follows another with a delay, so each neighbour also counts by its mean over
 # these rows before and after.
 WINDOWS = ((0, 0), (3, 0), (0, 3), (12, 0), (48, 0))
@@ -32,8 +33,8 @@ class Regression:
         seen = known[:, : self._count].sum(axis=0)
         self.practised: Bools = seen >= max(FEWEST_TRIALS, 0.7 * len(table))
         self._enough = len(table) >= FEWEST_TRIALS
-        folds = np.array_split(np.where(known, table, 0), FOLDS)
-        self._products = np.array([fold.T @ fold for fold in folds])
+        table = _tamed(np.where(known, table, 0))
+        self._products = np.array([fold.T @ fold for fold in np.array_split(table, FOLDS)])
 
     def predict(self, usable: Bools) -> tuple[Floats, float]:
         """The part of the channel that these neighbours and the time of day explain, and how many
@@ -51,10 +52,22 @@ class Regression:
         return self._inputs[:, chosen[:-1]] @ weights, optimism
 
 
+def _tamed(table: Floats) -> Floats:
+    """Trials with unusually large moves count for less, or one shower would decide the weights."""
+    if not len(table):
+        return table
+    sizes = np.abs(table) / (np.abs(table).mean(axis=0) + 1e-30)
+    return table / np.hypot(1, np.maximum(sizes[:, -1], sizes.mean(axis=1)))[:, None]
+
+
 def _ridge(products: Floats, penalty: Floats) -> Floats:
-    """The last row and column of the `products` are the target's."""
+    """The last row and column of the `products` are the target's. An input that explains little of
+    it by itself is penalised more."""
     among, shared = products[..., :-1, :-1], products[..., :-1, -1:]
-    ridge = penalty * among.diagonal(axis1=-2, axis2=-1) + 1e-12
+    variances = among.diagonal(axis1=-2, axis2=-1)
+    explained = shared[..., 0] ** 2 / (variances * products[..., -1, -1:] + 1e-60)
+    relevance = explained / (explained.max(axis=-1, keepdims=True, initial=0) + 1e-30) + LEAST_RELEVANCE
+    ridge = penalty * variances / relevance + 1e-12
     return np.linalg.solve(among + np.eye(among.shape[-1]) * ridge[..., None], shared)[..., 0]
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, Self, cast
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn import utils
@@ -76,6 +77,12 @@ class AnomalyDetector(Estimator, ABC):
         """Check a table: to fit on if it must have a `fewest` rows, and otherwise to score."""
         if fewest is None:
             validation.check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            for name in X.infer_objects().select_dtypes(exclude=["number", "bool"]).columns:
+                raise ValueError(
+                    f"the column {name!r} does not hold numbers. Drop it, or give a site's "
+                    "readings with their times and nodes to oddmote.sim.SensorNetwork"
+                )
         return cast(Any, validation).validate_data(
             self, X, reset=fewest is not None, dtype=np.float64, ensure_min_samples=fewest or 1
         )
