@@ -26,6 +26,8 @@ class Tick:
     elapsed: Floats  # since the value before; 0 where there is no new one
     sphere: Floats  # its node's own score, or NaN
     network: Floats  # its node's score from the A-GNN, or NaN
+    residual: Floats  # what its node's DBN left unexplained, or NaN
+    worst: Floats  # the position of its node's least usual channel, −1 for none, or NaN
 
 
 class Scored(ABC):
@@ -52,6 +54,10 @@ class Scored(ABC):
     @abstractmethod
     def floors(self) -> Floats | float:
         """The lowest that its limits may be."""
+
+    def ceilings(self) -> Floats | float:
+        """The highest that its limits may be, once they are clear of all that has been seen."""
+        return np.inf
 
     def horizons(self) -> Floats | float:
         """How far back each score looks. Its limit is wider until much more has been seen."""

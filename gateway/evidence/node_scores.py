@@ -29,7 +29,7 @@ class Means:
 class NodeScore(Scored):
     """The score is how far the node's score has lately risen over its baseline."""
 
-    fault, shares, heaviness = "unknown", (0.01, 0.01, 0.01), 0.2
+    fault, shares, heaviness = "unknown", (0.01, 0.01, 0.01), 0.1
 
     def __init__(self, means: Means, profile: Profile) -> None:
         self._state, self.profile = means, profile
@@ -59,8 +59,11 @@ class Sphere(NodeScore):
     name = "sphere"
 
     def measure(self, tick: Tick) -> Floats:
-        # The sphere's score grows with the square of a distance, and its root like other scores.
-        return self._rise(np.sqrt(np.maximum(tick.sphere, 0)), tick.fresh)
+        """The sphere's score grows with the square of a distance. Its window soon takes a small
+        lasting fault in, and the DBN's residual does not."""
+        return self._rise(
+            np.maximum(np.sqrt(np.maximum(tick.sphere, 0)), tick.residual), tick.fresh
+        )
 
 
 class Network(NodeScore):

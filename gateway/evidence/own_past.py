@@ -27,8 +27,12 @@ class OwnPast(Level):
         self._credit = -np.expm1(stands_for * self._decay)
         self.residuals = tick.values - state.level
         state.recent *= self._keep[0]
-        state.recent += self._credit[0] * state.trust(self._keep[1]) * self.residuals
-        return np.abs(state.recent)
+        state.recent += self._credit[0] * (trust := state.trust(self._keep[1])) * self.residuals
+        return np.abs(state.recent) * trust
+
+    def ceilings(self) -> Floats:
+        """However little is known of a signal, a move by more than its whole range is a symptom."""
+        return self.profile.high - self.profile.low
 
     def learn(self, tick: Tick, sound: Bools) -> None:
         keep = np.where(sound, self._keep[1], 1)

@@ -10,6 +10,7 @@ from oddmote.gateway.evidence.flat_run import UNLIKELY, FlatRun
 from oddmote.gateway.evidence.interface import Tick
 from oddmote.gateway.evidence.kinds import KINDS, Evidence, SignalMemory
 from oddmote.gateway.evidence.limits import HEIGHTS, Limits, Peaks, Terms
+from oddmote.gateway.evidence.misfit_run import MisfitRun
 from oddmote.gateway.evidence.neighbours import Neighbours
 from oddmote.gateway.evidence.node_scores import Network, Sphere
 from oddmote.gateway.evidence.own_past import OwnPast
@@ -35,7 +36,19 @@ def scores(kind, values, relations=None, unsound=(), of_node=None, names=None):
         fresh, sound = ~np.isnan(own), ~(np.isin(np.arange(count), unsound) & (row >= AT))
         steps, elapsed = memory.profile.advance(row * MINUTE, own, fresh)
         node = np.full(count, of_node[row])
-        tick = Tick(MINUTE, True, sound, fresh, memory.profile.value, steps, elapsed, node, node)
+        tick = Tick(
+            MINUTE,
+            True,
+            sound,
+            fresh,
+            memory.profile.value,
+            steps,
+            elapsed,
+            node,
+            node,
+            0 * node,
+            node,
+        )
         found = {type(one): np.array(one.measure(tick)) for one in evidence.kinds}
         found[Neighbours] = evidence.neighbours.leave_out(~sound)
         found[Step] = found[Step] / evidence.step.discount
@@ -134,13 +147,23 @@ def test_a_nodes_score_counts_by_its_rise(kind, rise):
     assert (found[:AT].max(), found[AT, 0, 0]) == (0, pytest.approx(rise))
 
 
+def test_a_run_of_one_worst_channel_outlasts_a_frame_that_names_another():
+    worst = np.where(np.arange(ROWS) < AT, np.arange(ROWS) % 7 - 1.0, 5)
+    worst[AT + 40] = 2
+    found = scores(MisfitRun, noise(), of_node=worst)[:, 0, 0]
+    assert found[:AT].max() < 2
+    assert found[AT + 39 : AT + 42] == pytest.approx([40, 20, 21], abs=2)
+
+
 @pytest.mark.parametrize("rate", [0.01, 0.05, 0.25])
 def test_limits_spend_their_budget_on_peaks_of_a_known_distribution(rate):
     rng, count, crossings = np.random.default_rng(0), 300, []
     peaks, everyone = Peaks.fresh(1, count), np.ones(count, bool)
     peaks.start_blocks(everyone, np.full(count, DAY))
     limits, one = Limits(peaks, np.zeros((1, len(HEIGHTS)))), np.ones((1, count))
-    terms = Terms(rate * one, 0 * one, 0 * one, np.array([[0.02]]), np.array([[False]]))
+    terms = Terms(
+        rate * one, 0 * one, np.inf * one, 0 * one, np.array([[0.02]]), np.array([[False]])
+    )
     scale = 10 ** rng.uniform(-3, 3, count)
     for _ in range(150):
         today = scale * rng.gumbel(5, 1, (1, count))
