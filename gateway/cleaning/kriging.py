@@ -45,11 +45,11 @@ def _variogram(residuals: Floats, reach: int) -> Floats | None:
     for lag in np.unique(np.geomspace(1, reach, LAGS).astype(np.int64)).tolist():
         moves = residuals[lag:] - residuals[:-lag]
         if len(moves := moves[~np.isnan(moves)]) >= max(lag // 2, 4):
-            # Rare large moves would make the interval too wide, so a quantile stands for the
-            # deviation, unless the moves are so rare that it is next to nothing.
+            # Where large moves are rare, the mean square makes the interval too wide, and the
+            # variance that the 90% quantile implies makes it too narrow. So both count.
             squares, rank = moves**2, int(0.9 * len(moves))
             usual = np.partition(squares, rank)[rank] / NINETY**2
-            measured[lag] = float(max(usual, squares.mean() / 10)) / 2
+            measured[lag] = float(usual + squares.mean()) / 4
     if not measured:
         return None
     lags, halves = np.array(list(measured)), np.array(list(measured.values()))

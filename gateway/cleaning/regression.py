@@ -66,7 +66,9 @@ def _ridge(products: Floats, penalty: Floats) -> Floats:
     among, shared = products[..., :-1, :-1], products[..., :-1, -1:]
     variances = among.diagonal(axis1=-2, axis2=-1)
     explained = shared[..., 0] ** 2 / (variances * products[..., -1, -1:] + 1e-60)
-    relevance = explained / (explained.max(axis=-1, keepdims=True, initial=0) + 1e-30) + LEAST_RELEVANCE
+    relevance = (
+        explained / (explained.max(axis=-1, keepdims=True, initial=0) + 1e-30) + LEAST_RELEVANCE
+    )
     ridge = penalty * variances / relevance + 1e-12
     return np.linalg.solve(among + np.eye(among.shape[-1]) * ridge[..., None], shared)[..., 0]
 

@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from ...core.errors import InputError
 from ..display.templating import PLOTLY, STATIC
 from ..store.feedback import Change
-from . import api, monitoring, pages
+from . import api, download, monitoring, pages
 from .guard import PUBLIC, Guard
 from .replies import complain, with_body
 
@@ -34,6 +34,7 @@ def make_app(store: Engine, hosts: Sequence[str], password: str | None) -> Starl
         Route("/api/sites", api.sites),
         Route("/api/site", api.site),
         Route("/api/scores", api.scores),
+        Route("/api/cleaned.csv", download.cleaned_csv),
         Route("/api/incidents", api.incidents),
         Route("/api/incidents.csv", api.incidents_csv),
         Route("/api/incidents/{id}", api.incident),

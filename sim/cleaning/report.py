@@ -7,10 +7,10 @@ import numpy as np
 
 from ...core.reports import records
 from ...gateway.cleaning.series import Flag, Series
-from ...gateway.display.plots import POINTS, Plot, Plotter
+from ...gateway.display.plots import Plot, Plotter
 from ...gateway.display.templating import PLOTLY, STATIC, environment
 from ...gateway.results import Scores, score_record
-from ...gateway.store.thinning import trend, width_for
+from ...gateway.store.thinning import Traces
 
 PLOTS = 120  # the most that a page holds, since each adds about 40 kB
 
@@ -34,6 +34,5 @@ def _plot(series: Series) -> Plot:
     both = np.column_stack([series.values, series.estimates])
     with np.errstate(over="ignore"):
         rows = records(score_record(2), series.times, np.nan, np.nan, np.nan, both, np.nan)
-    whole = Scores(series.node, ("Before", "After"), rows)
-    thinned = trend([whole], start, stop, width_for(stop - start, POINTS))
-    return Plotter(lambda *_: thinned, None).node(series.node, start, stop, ())
+    traces = Traces([Scores(series.node, ("Before", "After"), rows)], start, stop)
+    return Plotter(lambda *_: traces, None).node(series.node, start, stop, ())
