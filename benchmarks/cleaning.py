@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -132,7 +133,7 @@ def qartod(past: np.ndarray, values: np.ndarray, times: np.ndarray) -> np.ndarra
         qartod.rate_of_change_test(values, moments, 3 * step / 900),
         qartod.flat_line_test(values, moments, 6 * 3600, 12 * 3600, 1e-9),
     )
-    return np.any([np.isin(np.asarray(flags), (3, 4)) for flags in tests], axis=0)
+    return np.asarray(qartod.qartod_compare(tests))
 
 
 def logan(data: Path, _tuning: bool) -> None:
@@ -152,20 +153,20 @@ def logan(data: Path, _tuning: bool) -> None:
         cleaned = np.where(np.isnan(one.estimates), one.values, one.estimates)
         columns = {
             "coded": table[f"{name}_qual"].notna() | ((name == "ph") & (table[name] > 14)),
-            "oddmote": np.isin(one.flags, (3, 4)),
+            "oddmote": one.flags,
             "ioos_qc": qartod(past, one.values, one.times),
             "raw": (corrected - one.values).abs() / scale,
             "estimate": (corrected - cleaned).abs() / scale,
         }
         rows.append(pd.DataFrame(columns)[~np.isnan(one.values)])
     whole = pd.concat(rows)
-    for peer in ("oddmote", "ioos_qc"):
-        hits, told, coded = (whole[peer] & whole["coded"]).sum(), *whole[[peer, "coded"]].sum()
-        print(
-            f"{peer}: F1 {2 * hits / (told + coded):.3f}, {hits} of {told} flags on {coded} coded"
-        )
+    for peer, flags in product(("oddmote", "ioos_qc"), ([3, 4], [4])):
+        told, coded = whole[peer].isin(flags), whole["coded"]
+        hits = (told & coded).sum()
+        f1 = 2 * hits / (told.sum() + coded.sum())
+        print(f"{peer} {flags}: F1 {f1:.2f}, {hits} right of {told.sum()}, {coded.sum()} coded")
     print("Mean distance from the corrections, in deviations:")
-    parts = {"all": whole, "flagged": whole[whole["oddmote"]], "coded": whole[whole["coded"]]}
+    parts = {"all": whole, "flagged": whole[whole["oddmote"] > 2], "coded": whole[whole["coded"]]}
     print(pd.DataFrame({k: part[["raw", "estimate"]].mean() for k, part in parts.items()}).round(3))
 
 

@@ -13,7 +13,7 @@ from ..ingest.conversion import full_turn
 from ..store.feedback import Verdict
 from .correction import CORRECTABLE, correct
 from .estimates import Estimate, Estimator
-from .extent import SLACK, Extent, Suspicion, find_extent, repeated
+from .extent import SLACK, Extent, Suspicion, find_extent, is_borne_out, repeated
 from .flags import flag_plainly
 from .kriging import NINETY
 from .series import Flag, Series, runs, with_gaps
@@ -78,7 +78,8 @@ def _flag(site: Sequence[Series], suspicions: list[list[Suspicion]]) -> list[lis
             estimate = estimator.estimate(index, searched[index])
             found = [(one, find_extent(series, one, estimate)) for one in unsettled[index]]
             for one, extent in found:
-                series.mark(extent.rows, one.flag, one.reason)
+                sure = one.certain or is_borne_out(series, extent, estimate)
+                series.mark(extent.rows, one.flag if sure else Flag.SUSPECT, one.reason)
             correctable[index] = [extent for one, extent in found if one.kind in CORRECTABLE]
     return correctable
 

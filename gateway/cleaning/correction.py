@@ -6,12 +6,11 @@ import numpy as np
 
 from ...core.arrays import Floats
 from .estimates import Estimate
-from .extent import Extent
+from .extent import CLEAR, Extent
 from .series import Series
 
 CORRECTABLE = ("offset", "drift")
-# A correction stands if this share of its values lie within so many deviations of the estimate.
-AGREEING, DEVIATIONS = 0.9, 3.0
+AGREEING = 0.9  # of the corrected values must agree with their estimates, for a correction to stand
 
 
 def correct(series: Series, extent: Extent, estimate: Estimate) -> bool:
@@ -22,7 +21,7 @@ def correct(series: Series, extent: Extent, estimate: Estimate) -> bool:
     if len(rows) < 3 or np.isnan(errors).any():
         return False
     for bias in _biases(extent, errors):
-        if np.mean(np.abs(errors - bias) <= DEVIATIONS * deviations) >= AGREEING:
+        if np.mean(np.abs(errors - bias) <= CLEAR * deviations) >= AGREEING:
             estimate.values[rows] = series.values[rows] - bias
             return True
     return False
@@ -38,4 +37,5 @@ def _biases(extent: Extent, errors: Floats) -> Iterator[Floats]:
         yield np.full(len(rows), rise)
     else:
         yield progress * (progress @ errors) / (progress @ progress)
-    yield np.polyval(np.polyfit(progress, errors, 1), progress)
+    centred = progress - progress.mean()
+    yield errors.mean() + centred * (centred @ errors) / (centred @ centred)

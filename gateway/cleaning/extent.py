@@ -11,6 +11,7 @@ from .series import Flag, Series, runs
 
 SLACK = 8  # rows around an incident that are searched as well
 SHARP = 4.0  # usual steps that an error must jump by to be an edge, and deviations for a spike
+CLEAR = 3.0  # deviations from its estimate, within which a value may well be right
 AROUND = 256  # rows before and after a fault, whose steps are the usual ones
 ONSETS = 128  # that are tried for a drift
 FEWEST_EQUAL = 4  # values in a row, to be those that a stuck sensor repeated
@@ -26,6 +27,7 @@ class Suspicion:
     since: int
     opened: int
     stop: int
+    certain: bool  # as a person has named it
 
     def searched(self, series: Series) -> Ints:
         """The rows with values in which the fault may lie. A drift hides in the noise at first, for
@@ -92,6 +94,13 @@ def find_extent(series: Series, suspicion: Suspicion, estimate: Estimate) -> Ext
         stop = int(np.flatnonzero(back)[-1])
         fall = -float(jumps[stop])
     return Extent(rows[start:stop], rise, fall)
+
+
+def is_borne_out(series: Series, extent: Extent, estimate: Estimate) -> bool:
+    """Whether most of its values are clearly off, now that both of its ends are known."""
+    errors = np.abs(series.values[extent.rows] - estimate.values[extent.rows])
+    plausible = errors <= CLEAR * estimate.deviations[extent.rows]
+    return 2 * int(plausible.sum()) <= len(errors)
 
 
 def _usual_step(series: Series, rows: Ints) -> float:

@@ -51,7 +51,7 @@ def flag_plainly(series: Series, verdicts: Iterable[Verdict]) -> list[Suspicion]
             # An incident has the times of ticks, and a reading may be half a tick off.
             edges = np.array([*times, from_datetime(end) + series.period if end else LATEST])
             since, opened, stop = series.times.searchsorted(edges - series.period // 2).tolist()
-            rows = np.arange(since, stop)
+            rows = np.arange(since, stop, dtype=np.int64)
             if flag is Flag.MISSING:
                 series.mark(rows[np.isnan(values[rows])], flag, reason)
             elif flag is Flag.GOOD:
@@ -60,7 +60,8 @@ def flag_plainly(series: Series, verdicts: Iterable[Verdict]) -> list[Suspicion]
                 series.mark(rows[outside[rows]], flag, reason)
             elif len(rows):
                 own = flag if evidence.channel else Flag.SUSPECT  # it may be any of its node's
-                suspicions.append(Suspicion(kind, own, reason, since, max(since, opened), stop))
+                extent = since, max(since, opened), stop
+                suspicions.append(Suspicion(kind, own, reason, *extent, bool(verdict.kind)))
     return suspicions
 
 

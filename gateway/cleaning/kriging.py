@@ -25,7 +25,7 @@ class Kriging:
         """The residual in these rows of one gap, and the variance of its error."""
         if self._variogram is None:
             return np.full(len(rows), np.nan), np.full(len(rows), np.nan)
-        end = int(self._known.searchsorted(rows[0]))
+        end = self._known.searchsorted(int(rows[0]))
         places = np.concatenate([end - 1 - ANCHORS, end + ANCHORS])
         anchors = self._known[places[(places >= 0) & (places < len(self._known))]]
         # The last row and column make the weights add up to 1.
@@ -35,7 +35,7 @@ class Kriging:
         towards[:-1] = self._variogram[np.abs(anchors[:, None] - rows)] / scale
         among[-1, -1] = 0
         weights = np.linalg.solve(among, towards)
-        variance = scale * np.vecdot(weights, towards, axis=0)
+        variance: Floats = scale * (weights * towards).sum(axis=0)
         return self._residuals[anchors] @ weights[:-1], variance.clip(0)
 
 
@@ -69,4 +69,4 @@ def _shapes(lags: Ints, reach: int) -> Floats:
     """White noise, and rough and smooth wandering at time scales up to the reach."""
     scaled = lags[:, None] / np.geomspace(1, reach, 6)
     decay = np.exp(-scaled)
-    return np.column_stack([lags > 0, 1 - decay, 1 - (1 + scaled) * decay])
+    return np.column_stack([np.sign(lags, dtype=np.float64), 1 - decay, 1 - (1 + scaled) * decay])

@@ -70,7 +70,8 @@ def _ridge(products: Floats, penalty: Floats) -> Floats:
         explained / (explained.max(axis=-1, keepdims=True, initial=0) + 1e-30) + LEAST_RELEVANCE
     )
     ridge = penalty * variances / relevance + 1e-12
-    return np.linalg.solve(among + np.eye(among.shape[-1]) * ridge[..., None], shared)[..., 0]
+    penalised: Floats = among + np.eye(among.shape[-1]) * ridge[..., None]
+    return np.linalg.solve(penalised, shared)[..., 0]
 
 
 def _squared_error(weights: Floats, products: Floats) -> Floats:
@@ -82,7 +83,7 @@ def _practice_gaps(known: Bools, length: int) -> tuple[Ints, Ints, Ints]:
     """Rows with values, in time order: the start of each gap, a row in it, and its end."""
     rows = np.flatnonzero(known)
     rows = rows[:: len(rows) // TRIALS + 1]
-    length = max(1, min(length, np.count_nonzero(known) // 8))
+    length = max(1, min(length, int(known.sum()) // 8))
     before = rows - 1 - np.random.default_rng(0).integers(length, size=len(rows))
     after = before + length + 1
     whole = (before >= 0) & (after < len(known))

@@ -54,7 +54,7 @@ class Series:
         return self.flags <= Flag.NOT_EVALUATED
 
     def share(self, flag: Flag) -> float:
-        return float(np.mean(self.flags == flag))
+        return int(np.count_nonzero(self.flags == flag)) / len(self.flags)
 
     def mark(self, rows: Ints, flag: Flag, reason: str) -> None:
         """A value keeps the worst flag that it is given, with the latest reason for that."""
@@ -72,7 +72,7 @@ def with_gaps(times: Ints, period: int, start: int, stop: int) -> tuple[Ints, In
     before, after = (times[0] - start) // period, (stop - 1 - times[-1]) // period
     counts = np.concatenate([[max(before, 0)], counts, [max(after, 0) + 1]])
     if counts.max() > MOST_MISSING:
-        near = iso(times[[min(counts.argmax(), len(times) - 1)]])[0]
+        near = iso(times[min(int(counts.argmax()), len(times) - 1) :][:1])[0]
         raise InputError(
             f"the gap of {spoken(float(counts.max()) * period)} next to {near} is too long to "
             "list. If a clock was wrong, drop its times with --exclude"
@@ -80,7 +80,7 @@ def with_gaps(times: Ints, period: int, start: int, stop: int) -> tuple[Ints, In
     firsts = np.append(times[0] - counts[0] * period, times)
     paces = np.concatenate([[period], steps // counts[1:-1], [period]])
     rows = np.cumsum(counts) - counts
-    within = np.arange(counts.sum()) - rows.repeat(counts)
+    within: Ints = np.arange(int(counts.sum())) - rows.repeat(counts)
     return firsts.repeat(counts) + within * paces.repeat(counts), rows[1:]
 
 

@@ -90,7 +90,7 @@ def _readings(history: History, node: str, start: int, stop: int) -> _Readings |
     values = np.full((len(times), len(channels)), np.nan)
     for names, one in joined.items():
         columns = [channels.index(name) for name in names]
-        values[np.ix_(times.searchsorted(one["time"]), columns)] = one["values"]
+        values[times.searchsorted(one["time"])[:, None], columns] = one["values"]
     return _Readings(channels, times, values)
 
 

@@ -82,11 +82,9 @@ class SensorNetwork:
             times = table[shape.time].dt.tz_convert(zone or options.timezone or "UTC")
             table[shape.time] = times if zone else times.dt.tz_localize(None)
         if timed or frame.columns.nlevels == 2:
-            table = table.set_index(shape.time).rename_axis(frame.index.name)
+            table = table.set_index(shape.time).rename_axis(index=[frame.index.name])
         if frame.columns.nlevels == 2:
-            names = {JOINT.join(map(str, pair)): pair for pair in frame.columns.to_flat_index()}
-            pairs = [names[name] for name in table.columns]
-            table.columns = pd.MultiIndex.from_tuples(pairs, names=frame.columns.names)
+            table.columns = frame.columns[[*map(_joined(frame).index, table.columns)]]
         return table
 
     def _cleaned(self, recording: Recording) -> list[Series]:
@@ -105,9 +103,9 @@ class SensorNetwork:
         options = self._options
         if frame.columns.nlevels == 2:
             options = replace(options, wide=f"(?P<node>.+?){JOINT}(?P<channel>.+)")
-            frame = frame.set_axis([JOINT.join(map(str, pair)) for pair in frame], axis="columns")
+            frame = frame.set_axis(_joined(frame), axis="columns")
         if isinstance(frame.index, pd.DatetimeIndex):
-            frame = frame.rename_axis(frame.index.name or "time")
+            frame = frame.rename_axis(str(frame.index.name or "time"))
         mixed = [name for name, kind in frame.dtypes.items() if kind == "object"]
         with TemporaryDirectory() as folder:
             path = Path(folder, "frame.parquet")
@@ -116,3 +114,9 @@ class SensorNetwork:
                 yield path, options
             except InputError as error:
                 raise InputError(str(error).replace(str(path), "the data frame")) from None
+
+
+def _joined(frame: pd.DataFrame) -> list[str]:
+    """One name for each column that has a node's and a channel's."""
+    nodes, channels = (frame.columns.get_level_values(level) for level in (0, 1))
+    return [f"{node}{JOINT}{channel}" for node, channel in zip(nodes, channels, strict=True)]

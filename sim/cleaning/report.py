@@ -35,4 +35,4 @@ def _plot(series: Series) -> Plot:
     with np.errstate(over="ignore"):
         rows = records(score_record(2), series.times, np.nan, np.nan, np.nan, both, np.nan)
     traces = Traces([Scores(series.node, ("Before", "After"), rows)], start, stop)
-    return Plotter(lambda *_: traces, None).node(series.node, start, stop, ())
+    return Plotter(lambda _node, _start, _stop: traces, None).node(series.node, start, stop, ())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -40,9 +40,10 @@ def long_frame(series: Series) -> pd.DataFrame:
 def write_long(site: Sequence[Series], path: Path) -> None:
     """One channel at a time, since the whole table would take far more memory than the series."""
     if _is_parquet(path):
-        with pq.ParquetWriter(path, pa.Schema.from_pandas(long_frame(site[0]))) as file:
+        as_arrow = cast(Any, pa).Table.from_pandas
+        with pq.ParquetWriter(path, as_arrow(long_frame(site[0])).schema) as file:
             for series in site:
-                file.write_table(pa.Table.from_pandas(long_frame(series)))
+                file.write_table(as_arrow(long_frame(series)))
     else:
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(csv_text(site))

@@ -13,7 +13,7 @@ from harness import ROOT, oddmote, track_table, write_csv
 from oddmote.core.errors import InputError
 from oddmote.core.manifest import Channel
 from oddmote.core.messages import Batch
-from oddmote.core.times import HOUR, MINUTE
+from oddmote.core.times import HOUR, MINUTE, iso
 from oddmote.gateway.cleaning.cleaner import clean, series_of
 from oddmote.gateway.store import Journal, open_store
 from oddmote.gateway.store.feedback import Change, Verdict, judge
@@ -61,12 +61,14 @@ def flagged(series):
 
 
 def test_each_fault_is_flagged_over_its_true_extent_and_an_event_is_not(site):
+    stuck = site["room-2", "humidity"].values
+    by_chance = int(stuck[14 * 60] == stuck[10 * 60])  # the first true value may be the stuck one
     found = {key: flagged(series) for key, series in site.items() if flagged(series)}
     assert found.pop(("room-5", "humidity")) == (pytest.approx(36 * 60, abs=30), 44 * 60)
     assert found == {
         ("room-1", "temperature"): (3 * 60, 6 * 60),
         ("room-2", "temperature"): (8 * 60, 8 * 60 + 1),
-        ("room-2", "humidity"): (10 * 60 + 1, 14 * 60),
+        ("room-2", "humidity"): (10 * 60 + 1, 14 * 60 + by_chance),
         ("room-3", "pressure"): (17 * 60, 19 * 60),
     } | {("room-4", name): (21 * 60, 24 * 60) for name in ("temperature", "humidity", "pressure")}
     assert any(reason.startswith("event") for one in site.values() for reason in one.wordings)
@@ -166,7 +168,10 @@ def test_a_store_is_cleaned_alike_by_the_command_and_the_dashboard(story, bundle
     assert failed.to_dict() == {("room-1", "temperature", 4, "offset, incident real"): 180}
     with dashboard(store, Address(port=0)) as url:
         assert "api/cleaned.csv?site=default&amp;node=room-1" in ask(f"{url}node?name=room-1").text
-        download = pd.read_csv(io.StringIO(ask(f"{url}api/cleaned.csv?node=room-1").text))
+        until = iso(np.array([story.at(8)]))[0]
+        download = pd.read_csv(
+            io.StringIO(ask(f"{url}api/cleaned.csv?node=room-1&until={until}").text)
+        )
         assert ask(f"{url}api/cleaned.csv?node=nobody").status == 404
     columns = ["value", "flag", "estimate"]
     assert np.allclose(download[columns], whole.loc[whole["node"] == "room-1", columns], atol=0.01)
