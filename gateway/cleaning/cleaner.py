@@ -1,10 +1,11 @@
 """From a site's series and its incidents to flags and estimates."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints, hold
+from ...core.arrays import Floats, Ints, hold, run_lengths
 from ...core.channel_kinds import ANGLE, MOSTLY_ZERO, STATE, TOTAL
 from ...core.manifest import Channel
 from ...core.times import DAY
@@ -16,7 +17,9 @@ from .estimates import Estimate, Estimator
 from .extent import SLACK, Extent, Suspicion, find_extent, is_borne_out, repeated
 from .flags import flag_plainly
 from .kriging import NINETY
-from .series import Flag, Series, runs, with_gaps
+from .series import Flag, Series, with_gaps
+
+DIGITS = 5  # that an estimate keeps, counted from the first of its channel's deviation
 
 
 def series_of(
@@ -86,12 +89,13 @@ def _flag(site: Sequence[Series], suspicions: list[list[Suspicion]]) -> list[lis
 
 def _settle(series: Series, estimate: Estimate, extents: list[Extent]) -> None:
     """Take over the estimates that something supports: a good value close by, the sensor's own
-    corrected value, or an error smaller than that of guessing the channel's mean."""
+    corrected value, or an error smaller than that of guessing the channel's mean. That error is
+    only known over as many rows as the channel has been seen for."""
     trusted, channel = series.trusted, series.channel
     good = series.values[trusted]
-    supported = estimate.deviations <= good.std()
-    for start, stop in runs(trusted):
-        supported[max(0, start - SLACK) : stop + SLACK] = True
+    both_ways = run_lengths(~np.column_stack([trusted, trusted[::-1]]), len(trusted))
+    distance = np.minimum(both_ways[:, 0], both_ways[::-1, 1])  # in rows, from a trusted value
+    supported = (distance <= SLACK) | (estimate.deviations <= good.std()) & (distance <= len(good))
     for extent in extents:
         supported[extent.rows] |= correct(series, extent, estimate)
     rows = supported & ~trusted
@@ -101,9 +105,9 @@ def _settle(series: Series, estimate: Estimate, extents: list[Extent]) -> None:
         bounds = -np.inf, np.inf
     else:  # what has never been negative, such as light, most likely cannot be
         bounds = max(channel.low, 0 if good.min() >= 0 else -np.inf), channel.high
-    series.estimates[rows] = values.clip(*bounds)
-    series.low[rows] = (values - reach).clip(*bounds)
-    series.high[rows] = (values + reach).clip(*bounds)
+    decimals = DIGITS - math.floor(math.log10(good.std() or 1))
+    for array, side in ((series.low, -1), (series.estimates, 0), (series.high, 1)):
+        array[rows] = (values + side * reach).round(decimals).clip(*bounds)
 
 
 def _bridge_total(series: Series) -> None:

@@ -128,6 +128,7 @@ def test_kinds_of_channel_and_hopeless_gaps():
     dead = lone([*walk, *[gap] * 3000])
     assert dead.low[300] < walk[-1] < dead.high[300]
     assert np.isnan(dead.estimates[-1])
+    assert np.isnan(lone([*range(40), *[gap] * 3000]).estimates[80:]).all()
 
 
 def test_the_command_keeps_values_and_names_as_they_are(story, tmp_path, page):
