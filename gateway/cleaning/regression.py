@@ -71,7 +71,7 @@ def _ridge(products: Floats, penalty: Floats) -> Floats:
     )
     ridge = penalty * variances / relevance + 1e-12
     penalised: Floats = among + np.eye(among.shape[-1]) * ridge[..., None]
-    return np.linalg.solve(penalised, shared)[..., 0]
+    return np.linalg.solve(penalised, shared)[..., 0].astype(np.float64)
 
 
 def _squared_error(weights: Floats, products: Floats) -> Floats:

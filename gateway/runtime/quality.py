@@ -3,10 +3,10 @@
 Unlike `oddmote clean` it cannot look ahead: a value is good until its incident has opened.
 """
 
-import math
 from datetime import datetime
 from time import monotonic
 
+import numpy as np
 from msgspec import Struct
 
 from ...core.channel_kinds import CONVERTED, STATE
@@ -15,7 +15,7 @@ from ...core.messages import to_json
 from ...core.times import to_datetime
 from ...core.topics import Topics
 from ..cleaning.flags import judgement
-from ..cleaning.series import Flag
+from ..cleaning.series import GAP, Flag
 from ..evidence.health import MISSING
 from ..incidents.state import State
 from ..site import Site
@@ -55,23 +55,28 @@ class QualityPublisher:
 def qualities(site: Site, said: list[Verdict]) -> dict[str, NodeQuality]:
     """By node, as of the last tick. `said` holds people's verdicts on the open incidents."""
     scene, judged = site.watch.scene, _judgements(site, said)
-    signals, expected, nodes = scene.signals, scene.expected(), dict[str, NodeQuality]()
+    signals, profile, relations = scene.signals, scene.profile, scene.neighbours.relations
+    # A channel that is slower than the site keeps its value until its next one is overdue.
+    current = (profile.count > 0) & (scene.time - profile.time <= GAP * profile.period)
+    found = [
+        max(judged.get(key, (Flag.GOOD, "")) for key in ((node, name), (node, None)))
+        for node, name in signals.keys
+    ]
+    sound = current & np.array([flag is Flag.GOOD for flag, _ in found], np.bool_)
+    expected, nodes = scene.expected(), dict[str, NodeQuality]()
     for signal, (node, name) in enumerate(signals.keys):
-        kind = signals.described[signal].kind
+        (flag, reason), kind = found[signal], signals.described[signal].kind
         if signals.coded[signal] or kind in CONVERTED:  # the signal is not the channel's reading
             continue
-        found = (judged.get(key, (Flag.GOOD, "")) for key in ((node, name), (node, None)))
-        flag, reason = max(found)
-        value = float(scene.tick.values[signal]) if scene.tick.fresh[signal] else None
+        value = float(profile.value[signal]) if current[signal] and flag < Flag.MISSING else None
         if value is None and flag < Flag.FAILED:
             flag, reason = Flag.MISSING, MISSING
         elif flag is Flag.GOOD and not site.watch.has_known(signal):
             flag, reason = Flag.NOT_EVALUATED, "learning"
-        estimate = value
-        if flag > Flag.NOT_EVALUATED:
-            informed = kind != STATE and scene.can_compare(signal) and _has_company(site, signal)
-            estimate = float(expected[signal]) if informed else None
-        estimate = estimate if estimate is not None and math.isfinite(estimate) else None
+        estimate = value if flag <= Flag.NOT_EVALUATED else None
+        comparable = estimate is None and kind != STATE and scene.can_compare(signal)
+        if comparable and relations and sound[relations.neighbours[signal]].any():
+            estimate = float(expected[signal])
         own = nodes.setdefault(node, NodeQuality(to_datetime(scene.time), {}))
         own.channels[name] = ChannelQuality(value, flag.value, reason, estimate)
     return nodes
@@ -91,11 +96,3 @@ def _judgements(site: Site, said: list[Verdict]) -> dict[tuple[str, str | None],
         key = fault.evidence.node, fault.evidence.channel
         judged[key] = max(found, judged.get(key, found))
     return judged
-
-
-def _has_company(site: Site, signal: int) -> bool:
-    """Whether any sound neighbour has a recent value."""
-    scene = site.watch.scene
-    assert scene.neighbours.relations
-    others = scene.neighbours.relations.neighbours[signal]
-    return bool((scene.neighbours.present[others] & ~scene.unsound[others])[others != signal].any())

@@ -82,7 +82,8 @@ class SensorNetwork:
             times = table[shape.time].dt.tz_convert(zone or options.timezone or "UTC")
             table[shape.time] = times if zone else times.dt.tz_localize(None)
         if timed or frame.columns.nlevels == 2:
-            table = table.set_index(shape.time).rename_axis(index=[frame.index.name])
+            table = table.set_index(shape.time)
+            table.index.name = frame.index.name
         if frame.columns.nlevels == 2:
             table.columns = frame.columns[[*map(_joined(frame).index, table.columns)]]
         return table
