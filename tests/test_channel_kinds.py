@@ -106,6 +106,13 @@ def test_healthy_channels_raise_nothing(model):
         assert from_datetime(one.opened) < LATER + DAY
 
 
+def test_a_switch_that_reads_neither_0_nor_1_is_told(model):
+    later = deepcopy(yard().split(LATER)[1])
+    later.tracks["b"].values[100:112, 3] = 4
+    (told,) = (one for one in backtest(later, model).incidents.values() if one.nodes != ("well",))
+    assert (told.kind, told.nodes, told.channels) == ("out_of_range", ("b",), ("door",))
+
+
 def test_each_fault_is_found_in_its_own_terms(found):
     latest_first = reversed(found.incidents.values())
     incidents = {(*one.nodes, *one.channels): one for one in latest_first}

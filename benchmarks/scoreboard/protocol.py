@@ -10,6 +10,7 @@ from oddmote.training.data import Recording
 JOIN = 6 * HOUR  # labelled runs that are this close are one fault
 SLACK = 2 * HOUR  # around a fault, in which an incident may open and count for it
 PROBE_READINGS, PROBE_RANGES = 12, 3
+APART = 100  # readings between two probes on one channel, so that they are not one fault
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,10 @@ def with_probes(training: Recording, replay: Recording, untouched, count: int, s
             present = (
                 len(times) > PROBE_READINGS and times[-1] - time < 4 * len(times) * replay.period
             )
+            recent = [one[:2] for one in probes if time - one[3] < APART * replay.period]
             if (
                 present
+                and (node, channel) not in recent
                 and np.isfinite(stretch).all()
                 and not _busy(untouched, node, channel, times)
             ):

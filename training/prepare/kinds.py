@@ -52,6 +52,9 @@ def with_kinds(
             # The gateway gets no angles from a wide node, so only its encoder can watch them.
             kind = LEVEL if kind == ANGLE and not channel.kind and len(channels) > NARROW else kind
             channels[i] = structs.replace(channel, kind="" if kind == LEVEL else kind)
+            if kind == STATE and not channel.kind:  # any other value disproves the inference
+                ends = {"low": max(channel.low, 0.0), "high": min(channel.high, 1.0)}
+                channels[i] = structs.replace(channels[i], **ends)
             if kind == ANGLE:
                 usual = float(mean_direction(values, turn := full_turn(channel))) % turn
                 channels[i] = structs.replace(channels[i], typical=usual)
