@@ -40,7 +40,7 @@ class HealthCheck:
         self.state = HealthState(last, np.zeros(last.shape, np.int64), self._stuck_after(1))
         self._trained = trained
         self._longest, self._changes = np.zeros((2, *last.shape), np.int64)
-        self._repeating = np.array([[channel.kind in REPEATING for channel in channels]])
+        self._repeating = np.array([[one.kind in REPEATING for one in channels]], np.bool_)
         self._binary = np.ones(last.shape, np.bool_)
 
     def set_pace(self, readings: float) -> None:

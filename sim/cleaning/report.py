@@ -25,7 +25,7 @@ def write_report(site: Sequence[Series], path: Path) -> None:
         style=(STATIC / "style.css").read_text(encoding="utf-8"),
         scripts=[file.read_text(encoding="utf-8") for file in (PLOTLY, STATIC / "plots.js")],
     )
-    path.write_text(text, encoding="utf-8")
+    path.write_text(text, encoding="utf-8", errors="surrogateescape")
 
 
 def _plot(series: Series) -> Plot:

@@ -63,7 +63,8 @@ def write_report(
         style=(STATIC / "style.css").read_text(encoding="utf-8"),
         scripts=[file.read_text(encoding="utf-8") for file in (PLOTLY, STATIC / "plots.js")],
     )
-    path.write_text(text, encoding="utf-8")
+    # A file's name may hold bytes that the locale could not decode.
+    path.write_text(text, encoding="utf-8", errors="surrogateescape")
 
 
 def _blame(run: Run) -> Counter[str]:

@@ -6,6 +6,7 @@ from zipfile import ZipFile
 import numpy as np
 import onnx
 import pytest
+from msgspec import msgpack
 import torch
 
 from harness import ROOT, oddmote
@@ -59,6 +60,7 @@ def test_a_checkpoint_exports_to_the_same_bundle(bundle, bundle_path, tmp_path):
 def test_a_bundle_holds_no_pickle_and_no_path_of_this_machine(bundle_path):
     readers = {
         ".json": lambda content: content.decode().startswith("{"),
+        ".msgpack": msgpack.decode,
         ".npy": lambda content: np.load(io.BytesIO(content), allow_pickle=False).size,
         ".onnx": lambda content: onnx.load_from_string(content).graph.node,
     }
