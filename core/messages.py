@@ -202,6 +202,8 @@ class Evidence(Struct, frozen=True):
     neighbours: Literal["steady", "moved too"] | None = None
     until: datetime | None = None  # when it ended, which may be before its incident does
     limit: Limit | None = None  # the plain limit that it broke
+    # Where the channel is a band: every band of its axis, with its level and its usual one in dB.
+    spectrum: tuple[tuple[str, float, float], ...] = ()
 
 
 class Attention(Struct, frozen=True):

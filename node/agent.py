@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ..core.arrays import Bools, Flags, Floats, Ints
+from ..core.bands import parse_band
 from ..core.bundle import Bundle
 from ..core.manifest import Channel
 from ..core.reports import FLAG, MISFIT, Records, Reports, frame_record, reading_record, records
@@ -46,6 +47,8 @@ class ScoringAgent:
         self.spacing = _spacing(len(self.channels) * SECOND / bundle.manifest.period)
         self.trained_period = self._period = detector.spec.period or bundle.manifest.period
         self._first_times: list[int] = []
+        # For each channel, the axis of which it is a band, if it is one.
+        self._axes = np.array([band.axis if (band := parse_band(n)) else "" for n in self.channels])
         self._others: HealthCheck | None = None
         # The readings of a frame that is not yet full.
         self._times = np.empty(0, np.int64)
@@ -111,11 +114,17 @@ class ScoringAgent:
         unusual = (results.score > self.detector.threshold) | (results.residual > UNUSUAL)
         rows, width = np.flatnonzero(unusual), len(self.modelled)
         misfit = np.abs(results.misfit[rows]).reshape(len(rows), self.frame, width)
-        channel = np.argsort(-misfit.max(axis=1), axis=1)[:, :WORST]
-        reading = np.take_along_axis(misfit.argmax(axis=1), channel, axis=1)
-        row, value = np.repeat(rows, channel.shape[1]), (reading * width + channel).ravel()
+        ranked = np.argsort(-misfit.max(axis=1), axis=1)  # (rows, channels), the worst first
+        named = np.zeros(ranked.shape, np.bool_)
+        if np.count_nonzero(
+            axes := self._axes[ranked]
+        ):  # the whole spectrum that the worst band is part of
+            named = axes == np.take_along_axis(axes, (axes != "").argmax(axis=1)[:, None], axis=1)
+        named[:, :WORST] = True
+        place, channel = named.nonzero()[0], ranked[named]
+        row, value = rows[place], misfit.argmax(axis=1)[place, channel] * width + channel
         actual, expected = results.actual[row, value], results.expected[row, value]
-        return records(MISFIT, row, channel.ravel(), actual, expected)
+        return records(MISFIT, row, channel, actual, expected)
 
 
 class LearningAgent:

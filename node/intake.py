@@ -6,6 +6,8 @@ from queue import Queue
 from threading import Event, Thread
 from time import monotonic
 
+from msgspec.structs import replace
+
 from ..core.errors import InputError
 from ..core.times import SECOND
 from .clock import wall_clock
@@ -80,6 +82,7 @@ class SourceThreads:
 
     def _draw(self, source: Source) -> None:
         period, logged = source.every(self._period), False
+        source = replace(source, period=period / SECOND)  # a fast one makes its own beats
         for _ in self._beats(min(period, RETRY)):
             try:
                 for sample in source.samples(self._beats(period)):

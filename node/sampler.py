@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from ..core.bands import parse_band
 from ..core.times import SECOND, spoken
 from .sources.source import Sample, Source, Tap
 
@@ -70,7 +71,7 @@ class Sampler:
             failed, reads = sum(slot.failures), len(slot.failures)
             if failed:
                 yield f"{name}: {failed} of its last {reads} reads failed ({slot.error})"
-            elif slot.lapsed(now):
+            elif slot.lapsed(now) and not parse_band(name):  # its axis's levels say the same
                 yield f"{name}: no value for {spoken(round(now - slot.heard) * SECOND)}"
 
     def _fail(self, name: str, error: str) -> None:

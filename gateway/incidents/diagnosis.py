@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from msgspec.structs import replace
 
+from ...core.bands import parse_band
 from ...core.messages import Evidence
 from ...core.times import EARLIEST, to_datetime
 from ..evidence.baselines import Level
@@ -86,12 +87,18 @@ def worst_channel(
     for part in (part for part in parts if part.node == old.node):
         misfits = part.reports.misfits
         if scene.signals.runs_the_bundle(part):
-            for _, index, *values in misfits[part.rows[misfits["row"]] == row].tolist():
-                channel = scene.signals.specs[old.node].channels[int(index)]
+            channels = scene.signals.specs[old.node].channels
+            own = misfits[part.rows[misfits["row"]] == row].tolist()
+            worst = [(channels[int(index)], *rounded(*values)) for _, index, *values in own]
+            spectrum = tuple(
+                (channel.name, round(actual, 1), round(usual, 1))
+                for channel, actual, usual in worst
+                if parse_band(channel.name) and actual is not None and usual is not None
+            )
+            for channel, actual, usual in worst:
                 if channel.name not in named:
-                    return Evidence(
-                        old.node, channel.name, old.since, *rounded(*values), channel.unit
-                    )
+                    found = Evidence(old.node, channel.name, old.since, actual, usual, channel.unit)
+                    return replace(found, spectrum=spectrum)
     return old
 
 

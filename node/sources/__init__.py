@@ -13,17 +13,20 @@ from msgspec.structs import fields
 
 from ...core.errors import InputError, suggestion
 from .iio import Iio
+from .iio_buffer import IioBuffer
 from .jsonlines import is_channel
 from .modbus import Modbus
 from .mqtt import Mqtt
+from .pcm import Audio, Samples
 from .python import Python
 from .source import Source
 from .streams import Command, Serial, Stdin
 from .sysfs import Hwmon, OneWire
 
+_FAST = (IioBuffer, Audio, Samples)
 _KINDS = {
     str(kind.__struct_config__.tag): kind
-    for kind in (Iio, Hwmon, OneWire, Serial, Mqtt, Modbus, Command, Stdin, Python)
+    for kind in (Iio, Hwmon, OneWire, Serial, Mqtt, Modbus, Command, Stdin, Python, *_FAST)
 }
 
 
@@ -37,7 +40,7 @@ def parse_sources(tables: Sequence[str | Mapping[str, Any]]) -> list[Source]:
                 raise InputError("it has no channels; list them under [source.channels]")
         except ValueError as error:
             raise InputError(f"source {number}: {error}") from error
-    for name, count in Counter(name for source in sources for name in source.channels).items():
+    for name, count in Counter(name for source in sources for name in source.taps()).items():
         if count > 1:
             raise InputError(f"{count} sources have a channel called {name!r}")
         if not is_channel(name):

@@ -74,16 +74,21 @@ class Iio(Device, frozen=True, kw_only=True, tag="iio"):
     def read(self, folder: Path, key: str) -> float:
         if (scaled := folder / f"in_{key}_input").exists():
             return float(scaled.read_bytes())
-
-        def attribute(name: str, default: float) -> float:
-            files = (folder / f"in_{owner}_{name}" for owner in (key, quantity(key)))
-            return next((float(file.read_bytes()) for file in files if file.exists()), default)
-
         raw = float((folder / f"in_{key}_raw").read_bytes())
-        offset, scale = attribute("offset", 0), attribute("scale", 1)
+        offset, scale = number_of(folder, key, "offset", 0), number_of(folder, key, "scale", 1)
         if self.driver == "icp10100":  # its offset is in the scaled unit
             return raw * scale + offset
         thousandths = quantity(key) in ("temp", "humidityrelative")
         if thousandths and self.driver in _SCALES_TO_WHOLE_UNITS and abs(scale) < _COARSEST_STEP:
             scale *= 1000
         return (raw + offset) * scale
+
+
+def attribute_file(folder: Path, key: str, name: str) -> Path | None:
+    """The channel's own, or else the one that all channels of its quantity share."""
+    files = (folder / f"in_{owner}_{name}" for owner in (key, quantity(key)))
+    return next((file for file in files if file.exists()), None)
+
+
+def number_of(folder: Path, key: str, name: str, default: float) -> float:
+    return float(file.read_bytes()) if (file := attribute_file(folder, key, name)) else default

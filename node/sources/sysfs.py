@@ -29,17 +29,17 @@ class Device(Source, frozen=True, kw_only=True):
     def taps(self) -> Mapping[str, Tap]:
         # A value that the user scales is in a unit that only the user knows.
         return {
-            n: tap if tap.unit or tap.scale != 1 else replace(tap, unit=self.unit(self._key(n))[0])
+            n: tap if tap.unit or tap.scale != 1 else replace(tap, unit=self.unit(self.key(n))[0])
             for n, tap in self.channels.items()
         }
 
     def samples(self, beats: Iterator[object]) -> Iterator[Sample]:
-        folder = self._find()
+        folder = self.find()
         for _ in beats:
             for name, tap in self.channels.items():
                 yield (sample := attempt(partial(self._sample, folder, name), {name: tap}))
                 if isinstance(sample[name], FileNotFoundError):
-                    folder = self._find()  # it may be back under another number
+                    folder = self.find()  # it may be back under another number
 
     def read(self, folder: Path, key: str) -> float:
         raise NotImplementedError
@@ -48,12 +48,12 @@ class Device(Source, frozen=True, kw_only=True):
         return self.units.get(quantity(key), ("", 1))
 
     def _sample(self, folder: Path, name: str) -> Sample:
-        return {name: self.read(folder, key := self._key(name)) / self.unit(key)[1]}
+        return {name: self.read(folder, key := self.key(name)) / self.unit(key)[1]}
 
-    def _key(self, name: str) -> str:
+    def key(self, name: str) -> str:
         return str(self.channels[name].key or name)
 
-    def _find(self) -> Path:
+    def find(self) -> Path:
         """By name, since the kernel's numbers change from boot to boot."""
         files = sorted(Path(self.sysfs).glob(f"{self.pattern}/name"))
         # A device-tree overlay's device is called `dht11@4`, after its pin.

@@ -3,10 +3,12 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from ...core.errors import InputError, suggestion
 from ...core.schedules import parse_zone
+from ...node.spectrum import BLOCK
 from .excerpts import split_table
 from .exclusions import exclude
 from .files import File, files_in
@@ -18,14 +20,17 @@ from .recording import Recording
 from .stored import is_store, load_stored
 from .table import SUFFIXES, Table
 from .uci import load_data_set
+from .wav import SUFFIX, is_wav, read_wav
 
 log = logging.getLogger(__name__)
+
+READABLE = (*SUFFIXES, SUFFIX)
 
 Listed = tuple[Table, File, bool]  # and whether the file is one of a folder
 
 
 def load(sources: Sequence[str], options: DataOptions = DataOptions()) -> Recording:  # noqa: B008
-    """Read tables, folders of tables, a gateway's state folder, or a data set such as `uci:dsa`."""
+    """Read tables, WAV files, folders of them, a gateway's state folder, or a UCI data set."""
     _check_options(options)
     return exclude(_load(sources, options), options)
 
@@ -42,13 +47,17 @@ def _load(sources: Sequence[str], options: DataOptions) -> Recording:
             return load_stored(Path(name), options)
 
     listed = [entry for source in dict.fromkeys(sources) for entry in _tables_in(Path(source))]
+    found: list[Found] = []
+    if sounds := [(file, in_folder) for file, in_folder in listed if is_wav(file)]:
+        options = replace(options, period=(period := options.period or BLOCK))
+        found += [Found(read_wav(file, period), file, in_folder) for file, in_folder in sounds]
     # One at a time, since a table's text takes more memory than its readings do.
     tables = (
         (table, file, in_folder)
         for file, in_folder in listed
+        if not is_wav(file)
         for table in read_tables(file, options)
     )
-    found: list[Found] = []
     for table, file, in_folder in _with_names_checked(tables, options):
         if table.cells.empty:
             log.warning("Skipped %s, which has no rows", table.source)
@@ -67,14 +76,14 @@ def _tables_in(path: Path) -> list[tuple[File, bool]]:
         return [(files[0], False)]
     tables = [file for file in files if _is_table(file.name)]
     if not tables:
-        raise InputError(f"{path} holds no table. Their names end in {', '.join(SUFFIXES)}.")
+        raise InputError(f"{path} holds no table. Their names end in {', '.join(READABLE)}.")
     if others := [file.path.name for file in files if not _is_table(file.name)]:
         log.info("%s: skipped %s", path, ", ".join(others))
     return [(file, path.is_dir() or len(tables) > 1) for file in tables]
 
 
 def _is_table(name: PurePath) -> bool:
-    return name.suffix.lower() in SUFFIXES and name.stem.lower() not in ("readme", "license")
+    return name.suffix.lower() in READABLE and name.stem.lower() not in ("readme", "license")
 
 
 def _check_options(options: DataOptions) -> None:
