@@ -67,11 +67,12 @@ class NodeSpec(Struct, frozen=True):
     offline_after: Positive | None = None
     neighbours: tuple[int, ...] = ()  # positions in `Manifest.nodes`
     period: Positive | None = None  # between its readings, where that is not the site's
+    spectral: bool = False  # whether its code is followed by its lasting misfit, as one more signal
 
     @property
     def signals(self) -> int:
         """The gateway compares a node's channels where it gets them, and otherwise its code."""
-        return len(self.channels) if self.raw else self.code_size
+        return len(self.channels) if self.raw else self.code_size + self.spectral
 
 
 class View(Struct, frozen=True):

@@ -16,6 +16,7 @@ from ..core.reports import FLAG, MISFIT, Records, Reports, frame_record, reading
 from ..core.times import SECOND, WEEK, nearest_tick
 from .detector import Detector, FrameResults
 from .health import HealthCheck
+from .lasting import NOTABLE, RunningMedian
 
 WORST = 3  # channels that a report names when it carries no readings
 UNUSUAL = 3.0  # the residual from which it names them
@@ -49,6 +50,7 @@ class ScoringAgent:
         self._first_times: list[int] = []
         # For each channel, the axis of which it is a band, if it is one.
         self._axes = np.array([band.axis if (band := parse_band(n)) else "" for n in self.channels])
+        self._medians = RunningMedian(2 * self.frame * len(self.channels))
         self._others: HealthCheck | None = None
         # The readings of a frame that is not yet full.
         self._times = np.empty(0, np.int64)
@@ -76,6 +78,11 @@ class ScoringAgent:
         if self._others:
             others = self._others.run(values[:, width:])[1].reshape(len(ends), frame, -1)
             health = np.hstack([health, others.max(axis=1)])
+        if self.detector.spec.spectral:
+            results = self._lasting(results)
+            unusual = results.code[:, -1] > NOTABLE
+        else:
+            unusual = (results.score > self.detector.threshold) | (results.residual > UNUSUAL)
         numbers = (results.score, results.residual, results.code)
         named = self._raw and not self.detector.spec.raw
         sent = np.flatnonzero(self._sends(ends).repeat(frame))
@@ -89,7 +96,7 @@ class ScoringAgent:
                 *(np.maximum(np.minimum(column, HUGE), -HUGE) for column in numbers),
             ),
             flags=_flags(health),
-            misfits=self._worst_channels(results) if named else np.empty(0, MISFIT),
+            misfits=self._worst_channels(results, unusual) if named else np.empty(0, MISFIT),
             readings=records(
                 reading_record(len(self.channels)), sent // frame, times[sent], values[sent]
             ),
@@ -110,8 +117,14 @@ class ScoringAgent:
             return nearest_tick(ends, self._tick) % self.spacing < STRETCH
         return np.full(len(ends), always)
 
-    def _worst_channels(self, results: FrameResults) -> Records:
-        unusual = (results.score > self.detector.threshold) | (results.residual > UNUSUAL)
+    def _lasting(self, results: FrameResults) -> FrameResults:
+        """With the misfits and the rises that last, and the largest such misfit after the code."""
+        both = np.hstack([results.misfit, results.actual - results.expected])
+        misfit, rise = np.hsplit(self._medians.run(both), 2)
+        code = np.column_stack([results.code, np.abs(misfit).max(axis=1)])
+        return results._replace(code=code, misfit=misfit, actual=results.expected + rise)
+
+    def _worst_channels(self, results: FrameResults, unusual: Bools) -> Records:
         rows, width = np.flatnonzero(unusual), len(self.modelled)
         misfit = np.abs(results.misfit[rows]).reshape(len(rows), self.frame, width)
         ranked = np.argsort(-misfit.max(axis=1), axis=1)  # (rows, channels), the worst first

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ..core import bundle as files
 from ..core.allocator import hand_back_freed_memory
 from ..core.arrays import Ints
+from ..core.bands import parse_band
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
 from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
@@ -152,6 +153,7 @@ def _train_nodes(
                 offline_after,
                 neighbours[i],
                 periods.get(node),
+                spectral=not raw and any(parse_band(channel.name) for channel in channels[i]),
             )
         )
     draft.manifest = replace(draft.manifest, nodes=tuple(specs))

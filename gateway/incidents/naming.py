@@ -52,6 +52,8 @@ def name_faults(
         due = departure.readings in LOOKS and scene.tick.fresh[signal] and fault.incident
         if not due or signal >= trail.ring.shape[2] or ROWS[FlatRun].start in departure.symptoms:
             continue
+        if fault.evidence.spectrum:  # the GTN knows the faults of sensors, and not of machines
+            continue
         seen_whole = scene.time - from_datetime(fault.evidence.since) < HISTORY * tick
         if seen_whole and trail.ticks >= HISTORY and next(ledger.members(fault.incident)) is fault:
             kind, confidence, attention = namer(trail.read(signal), scene.time, tick)

@@ -51,7 +51,7 @@ class Ticks:
 def signal_names(spec: NodeSpec) -> tuple[str, ...]:
     if spec.raw:
         return tuple(channel.name for channel in spec.channels)
-    return tuple(f"code {i + 1}" for i in range(spec.code_size))
+    return (*(f"code {i + 1}" for i in range(spec.code_size)), *["misfit"] * spec.spectral)
 
 
 class Signals:
@@ -113,7 +113,7 @@ class Signals:
         if spec is None or reports.bundle != self.bundle:
             return False
         misfits = reports.misfits["channel"]
-        return reports.frames["code"].shape[1] == spec.code_size and not (
+        return reports.frames["code"].shape[1] == spec.code_size + spec.spectral and not (
             len(misfits) and misfits.max() >= len(spec.channels)
         )
 
@@ -142,7 +142,7 @@ class Signals:
                 residuals[rows, node], scores[rows, node] = frames["residual"], frames["score"]
                 if not spec.raw:
                     first = self.of_node[part.node][0]
-                    signals[rows, first : first + spec.code_size] = frames["code"]
+                    signals[rows, first : first + spec.signals] = frames["code"]
         signals[~(np.abs(signals) <= Channel("").high)] = np.nan
         return Ticks(times, signals, residuals.clip(-FAR, FAR, out=residuals), scores)
 

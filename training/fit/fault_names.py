@@ -68,6 +68,7 @@ class _Lens:
         own, raw = self.layout.columns[node], self.layout.specs[node].raw
         code, residual, _, _ = self._model(encoder_file(node))(readings.reshape(len(times), -1))
         values = readings.mean(axis=1) if raw else code
+        own = slice(own.start, own.start + values.shape[1])  # without what follows a code
         rows = np.searchsorted(self.times, times).clip(0, len(self.times) - 1)
         errors = np.nan_to_num(values - self._healthy[rows, own])
         if not raw:

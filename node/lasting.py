@@ -1,0 +1,26 @@
+"""The misfit that lasts, for a node whose channels are the bands of a spectrum.
+
+A band's level scatters by decibels from one reading to the next, and a change of speed throws all
+of them about for a few readings. Wear is small beside both, but it stays. So each value's misfit
+is taken as its median over the last frames, and the gateway follows the largest of those.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ..core.arrays import Floats
+
+FRAMES = 31  # a run-up may take half as many; the median scatters a quarter as much as one frame
+NOTABLE = 1.5  # deviations, which is about seven times that scatter
+
+
+class RunningMedian:
+    """Of each column over its last rows. It starts from zeros."""
+
+    def __init__(self, columns: int) -> None:
+        self._recent = np.zeros((FRAMES - 1, columns))
+
+    def run(self, rows: Floats) -> Floats:
+        rows = np.vstack([self._recent, rows])
+        self._recent, windows = rows[1 - FRAMES :].copy(), sliding_window_view(rows, FRAMES, axis=0)
+        return np.partition(windows, FRAMES // 2)[..., FRAMES // 2].copy()
