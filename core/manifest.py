@@ -67,12 +67,24 @@ class NodeSpec(Struct, frozen=True):
     offline_after: Positive | None = None
     neighbours: tuple[int, ...] = ()  # positions in `Manifest.nodes`
     period: Positive | None = None  # between its readings, where that is not the site's
-    spectral: bool = False  # whether its code is followed by its lasting misfit, as one more signal
+    # A node that sends only a code of its spectrum adds these to each code: its lasting misfit,
+    # and the values of a few channels, which are given by their positions.
+    spectral: bool = False
+    plain: tuple[Annotated[int, Meta(ge=0)], ...] = ()
+
+    def __post_init__(self) -> None:
+        if any(position >= len(self.channels) for position in self.plain):
+            raise ValueError("a plain level belongs to no channel")
+
+    @property
+    def code_width(self) -> int:
+        """The values that each of its reports has for a code."""
+        return self.code_size + self.spectral + len(self.plain)
 
     @property
     def signals(self) -> int:
         """The gateway compares a node's channels where it gets them, and otherwise its code."""
-        return len(self.channels) if self.raw else self.code_size + self.spectral
+        return len(self.channels) if self.raw else self.code_width
 
 
 class View(Struct, frozen=True):

@@ -202,7 +202,9 @@ class Evidence(Struct, frozen=True):
     neighbours: Literal["steady", "moved too"] | None = None
     until: datetime | None = None  # when it ended, which may be before its incident does
     limit: Limit | None = None  # the plain limit that it broke
-    # Where the channel is a band: every band of its axis, with its level and its usual one in dB.
+    read: datetime | None = None  # the time of `actual` and `expected`, for scored evidence
+    raised_by: str | None = None  # the kind of scored evidence that crossed its limit
+    # For a node with a spectrum: the bands of one axis, each with its level and its usual one.
     spectrum: tuple[tuple[str, float, float], ...] = ()
 
 

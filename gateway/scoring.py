@@ -127,7 +127,7 @@ class Scorer:
                 restate_angles(watch.tracker.members, ledger, signals, time, *values)
                 end_calm_checks(ledger, time, self._tick)
                 replace_long_dead(ledger, time)
-        with np.errstate(over="ignore"):  # a reading may be too large for the store's float32
+        with np.errstate(over="ignore"):  # a score may be too large for the store's float32
             expected = signals.as_read(expected, read.signals, ticks.signals)
             results.scores += self._scores(parts, read, network, expected, strain)
 

@@ -80,7 +80,7 @@ class ScoringAgent:
             health = np.hstack([health, others.max(axis=1)])
         if self.detector.spec.spectral:
             results = self._lasting(results)
-            unusual = results.code[:, -1] > NOTABLE
+            unusual = results.code[:, self.detector.spec.code_size] > NOTABLE
         else:
             unusual = (results.score > self.detector.threshold) | (results.residual > UNUSUAL)
         numbers = (results.score, results.residual, results.code)
@@ -118,10 +118,13 @@ class ScoringAgent:
         return np.full(len(ends), always)
 
     def _lasting(self, results: FrameResults) -> FrameResults:
-        """With the misfits and the rises that last, and the largest such misfit after the code."""
+        """With the misfits and the rises that last, and with the largest such misfit and the plain
+        levels after the code."""
         both = np.hstack([results.misfit, results.actual - results.expected])
         misfit, rise = np.hsplit(self._medians.run(both), 2)
-        code = np.column_stack([results.code, np.abs(misfit).max(axis=1)])
+        readings = results.actual.reshape(len(misfit), self.frame, -1)
+        plain = readings[:, :, self.detector.spec.plain].mean(axis=1)
+        code = np.column_stack([results.code, np.abs(misfit).max(axis=1), plain])
         return results._replace(code=code, misfit=misfit, actual=results.expected + rise)
 
     def _worst_channels(self, results: FrameResults, unusual: Bools) -> Records:

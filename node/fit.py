@@ -21,7 +21,7 @@ def check_fit(bundle: Bundle, settings: NodeSettings, channels: Sequence[Channel
         raise
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise InputError(f"the bundle's model does not run: {error}") from error
-    if detector.spec.raw and not settings.raw:
+    if (detector.spec.raw or detector.spec.plain) and not settings.raw:
         raise InputError("the bundle needs readings, but the node has raw = false: train --no-raw")
     units = {channel.name: channel.unit for channel in channels}
     if units and (lacking := [channel.name for channel in wanted if channel.name not in units]):

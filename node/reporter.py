@@ -44,8 +44,8 @@ class Reporter:
             self.uplink.put(reports)
             if self._alarm:
                 agent = self.runner.agent
-                sphere = agent.detector.spec.sphere if isinstance(agent, ScoringAgent) else None
-                self._alarm.watch(reports, sphere, self.runner.broken)
+                spec = agent.detector.spec if isinstance(agent, ScoringAgent) else None
+                self._alarm.watch(reports, spec, self.runner.broken)
 
     def declare(self, channels: Sequence[Channel]) -> None:
         """Tell the gateway of these channels and of those met in readings, with the kinds and the

@@ -21,7 +21,7 @@ class Machine:
 
     def run(self, seconds, seed, fault=None, size=0.0, stay=120):
         """Samples, where the healthy RMS at top speed is about 0.05. `size` is the fault's own RMS
-        as a share of that: one number, or one a second. A speed is kept for about `stay` seconds."""
+        as a share of that: one number, or one a second. A speed lasts about `stay` seconds."""
         rng, extra = np.random.default_rng(seed), np.random.default_rng([seed, 1])
         out, angle, speed, until, modes = [], 0.0, self.speeds[-1], 0, []
         for second, its_size in enumerate(np.broadcast_to(size, seconds)):

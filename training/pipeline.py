@@ -27,6 +27,7 @@ from ..gateway.ingest.signals import Counts, Signals, Ticks
 from ..gateway.models.layout import Layout
 from ..gateway.models.network import Snapshots
 from ..node.agent import NARROW
+from ..node.spectrum import plain_levels
 from .data.merge import own_periods
 from .data.recording import Recording
 from .fit import network
@@ -141,6 +142,7 @@ def _train_nodes(
         draft.add_module(files.encoder_file(i), encoders[i], frames[i].at(times[::64]))
         draft.add_array(files.window_file(i), window)
         raw = settings.raw and len(channels[i]) <= NARROW
+        spectral = not raw and any(parse_band(channel.name) for channel in channels[i])
         offline_after = patience(tracks[i].times[frame - 1 :: frame], tick, odd[i])
         code_size = encoders[i].sizes["code_size"]
         specs.append(
@@ -153,7 +155,8 @@ def _train_nodes(
                 offline_after,
                 neighbours[i],
                 periods.get(node),
-                spectral=not raw and any(parse_band(channel.name) for channel in channels[i]),
+                spectral,
+                plain_levels(channels[i]) if spectral and settings.raw else (),
             )
         )
     draft.manifest = replace(draft.manifest, nodes=tuple(specs))

@@ -51,7 +51,14 @@ class Ticks:
 def signal_names(spec: NodeSpec) -> tuple[str, ...]:
     if spec.raw:
         return tuple(channel.name for channel in spec.channels)
-    return (*(f"code {i + 1}" for i in range(spec.code_size)), *["misfit"] * spec.spectral)
+    return (*code_names(spec), *(spec.channels[i].name for i in spec.plain))
+
+
+def code_names(spec: NodeSpec) -> tuple[str, ...]:
+    """Those of its signals that are not channels."""
+    if spec.raw:
+        return ()
+    return (*(f"code {i + 1}" for i in range(spec.code_size)), *["lasting misfit"] * spec.spectral)
 
 
 class Signals:
@@ -72,7 +79,7 @@ class Signals:
         # Equal for the signals of one name, which measure the same thing in different places.
         self.kind_of_channel = np.unique([name for _, name in self.keys], return_inverse=True)[1]
         self.coded = np.zeros(len(self.keys), np.bool_)
-        self.coded[: self.modelled] = [not self.specs[node].raw for node, _ in modelled]
+        self.coded[: self.modelled] = [name in code_names(self.specs[n]) for n, name in modelled]
         self._channels = {(spec.name, one.name): one for spec in specs for one in spec.channels}
         seen = (sum(one.kind not in CONVERTED for one in spec.channels) for spec in specs)
         self._heeded = [n >= FEWEST or not spec.raw for n, spec in zip(seen, specs, strict=True)]
@@ -113,7 +120,7 @@ class Signals:
         if spec is None or reports.bundle != self.bundle:
             return False
         misfits = reports.misfits["channel"]
-        return reports.frames["code"].shape[1] == spec.code_size + spec.spectral and not (
+        return reports.frames["code"].shape[1] == spec.code_width and not (
             len(misfits) and misfits.max() >= len(spec.channels)
         )
 
@@ -143,6 +150,10 @@ class Signals:
                 if not spec.raw:
                     first = self.of_node[part.node][0]
                     signals[rows, first : first + spec.signals] = frames["code"]
+                    invalid = flags[flags["health"] != Health.STUCK]
+                    for column, channel in enumerate(spec.plain, first + len(code_names(spec))):
+                        lacking = invalid["row"][invalid["channel"] == channel]
+                        signals[part.rows[lacking], column] = np.nan
         signals[~(np.abs(signals) <= Channel("").high)] = np.nan
         return Ticks(times, signals, residuals.clip(-FAR, FAR, out=residuals), scores)
 

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import numpy as np
 from playwright.sync_api import expect
+from screens import drawn
 
 from harness import free_port, json_lines, listens, wait_for
 from oddmote.core.messages import NodeStatus
@@ -17,17 +18,11 @@ from oddmote.training.faults import Fault, inject
 from stored import ODD, START, ask, incident, on_sqlite, put
 
 
-def drawn(page):
-    """The lines that Plotly holds."""
-    expect(page.locator(".plot .scatterlayer .trace").first).to_be_attached()
-    return page.evaluate("document.querySelector('.plot').data")
-
-
 def test_from_a_live_fault_to_accept_as_normal(
     plant, bundle_path, mosquitto, listener, processes, webhook, page, tmp_path
 ):
     start = plant[1].start
-    fault = Fault("offset", "room-2", "temperature", start + 3 * HOUR, start + 9 * HOUR, 5.0)
+    fault = Fault("offset", "room-2", "temperature", start + 4 * HOUR, start + 9 * HOUR, 5.0)
     recording = inject(plant[1], [fault], np.random.default_rng(0))
     common, port = ["--broker", mosquitto.url, "--bundle", bundle_path], free_port()
     outlets = ["--http", f"127.0.0.1:{port}", "--alert", webhook.url, "--grace", "600"]
@@ -50,14 +45,15 @@ def test_from_a_live_fault_to_accept_as_normal(
     wait_for(lambda: listens(port), "the dashboard")
     url = f"http://127.0.0.1:{port}/"
     page.goto(url)
-    play(0, 3)
+    play(0, 4)  # the GTN names nothing until its window is full
     expect(page.locator("#summary")).to_contain_text("5 ok")
     expect(page.locator("h1")).to_have_text("No open incidents")
 
-    play(3, 5)
+    play(4, 5)
     expect(page.locator("#network a.alarm")).to_contain_text("room-2")
     page.get_by_role("link", name="The temperature on room-2").click()
-    expect(page.locator("#naming")).to_contain_text("The GTN")
+    expect(page.locator("#naming p").first).to_contain_text("It jumped further")
+    page.get_by_text("What that model looked at").click()
     expect(page.locator("#naming progress").first).to_be_visible()
     lines = {line["name"]: line for line in drawn(page)}
     assert 4 < lines["actual"]["y"][-1] - lines["expected"]["y"][-1] < 6
