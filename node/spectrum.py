@@ -50,8 +50,6 @@ class Bands:
 class Analyser:
     def __init__(self, axes: Mapping[str, str], rate: float, period: int) -> None:
         """`axes` has each one's unit by its name. `rate` is in samples a second."""
-        self._blocks = max(1, round(period / BLOCK))
-        self._size = size = round(rate * period / SECOND / self._blocks)
         closest, ringing = BINS * max(1, round(BLOCK / period)), min(RINGING, rate * RINGING_SHARE)
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise InputError(
@@ -61,6 +59,8 @@ class Analyser:
             raise InputError(
                 f"{spoken(period)} is too short a period for a spectrum at {rate:g} Hz"
             )
+        self._blocks = max(1, round(period / BLOCK))
+        self._size = size = round(rate * period / SECOND / self._blocks)
         self._plain = Bands(rate / 2, closest, rate / size)
         self._envelope = Bands(ringing, closest, rate / size)
         self._first_ringing = round(ringing * size / rate)

@@ -34,12 +34,11 @@ def changes(seen: Evidence) -> str:
     evidence is about a band."""
     if not (worst := parse_band(seen.channel or "")):
         return ""
-    clauses: list[str] = []
-    for levels in _spectra(seen, worst):
-        if peaks := _peaks(levels, worst):
-            subject = "its envelope " if levels[0].band.envelope else "it "
-            clauses += [subject + one for one in _moves(peaks)]
-    return ", and ".join(clauses)
+    spectra = _spectra(seen, worst)
+    if not any(named := [_peaks(levels) for levels in spectra]):
+        named = [[one for one in levels if one.band == worst] for levels in spectra]
+    subjects = zip(("it", "its envelope"), named, strict=True)
+    return ", and ".join(f"{what} {move}" for what, peaks in subjects for move in _moves(peaks))
 
 
 def charts(seen: Evidence) -> list[Chart]:
@@ -54,13 +53,13 @@ def _spectra(seen: Evidence, worst: Band) -> list[list[Level]]:
     return [[one for one in levels if one.band.envelope == envelope] for envelope in (False, True)]
 
 
-def _peaks(levels: list[Level], worst: Band) -> list[Level]:
+def _peaks(levels: list[Level]) -> list[Level]:
     """A tone shows in two bands, so only one that moved more than those beside it is named."""
     moves = np.array([0, *(abs(one.actual - one.usual) for one in levels), 0])
     tops = (moves[1:-1] >= np.maximum(moves[:-2], CLEAR)) & (moves[1:-1] > moves[2:])
     peaks = [one for one, top in zip(levels, tops, strict=True) if top]
     peaks.sort(key=lambda one: -abs(one.actual - one.usual))
-    return peaks[:NAMED] or [one for one in levels if one.band == worst]
+    return peaks[:NAMED]
 
 
 def _moves(peaks: list[Level]) -> list[str]:

@@ -38,7 +38,10 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
     for column, other, its in others:
         if not other.incident or column == signal:
             continue
-        if scene.signals.coded[signal] and other.evidence.node == fault.evidence.node:
+        same_node, both = other.evidence.node == fault.evidence.node, [signal, column]
+        if same_node and scene.signals.of_machine[both].all():
+            return other.incident
+        if same_node and scene.signals.coded[both].all():
             if not departure.sudden or its.readings <= 1:  # one channel moves all of a code
                 return other.incident
             continue

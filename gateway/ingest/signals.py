@@ -80,6 +80,12 @@ class Signals:
         self.kind_of_channel = np.unique([name for _, name in self.keys], return_inverse=True)[1]
         self.coded = np.zeros(len(self.keys), np.bool_)
         self.coded[: self.modelled] = [name in code_names(self.specs[n]) for n, name in modelled]
+        # The signals that all speak of one machine: the code of a spectrum, and each axis's RMS.
+        self.of_machine = np.zeros(len(self.keys), np.bool_)
+        self.of_machine[: self.modelled] = [
+            self.specs[node].spectral and (self.coded[i] or name.endswith(" rms"))
+            for i, (node, name) in enumerate(modelled)
+        ]
         self._channels = {(spec.name, one.name): one for spec in specs for one in spec.channels}
         seen = (sum(one.kind not in CONVERTED for one in spec.channels) for spec in specs)
         self._heeded = [n >= FEWEST or not spec.raw for n, spec in zip(seen, specs, strict=True)]

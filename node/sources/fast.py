@@ -44,7 +44,7 @@ class FastSource(Source, frozen=True, kw_only=True):
             invalid = ~np.isfinite(samples).all(axis=1)
             if len(seams := np.flatnonzero(lost + invalid)):
                 total += int(lost.sum() + invalid.sum())
-                yield self.failure(InputError(f"it has lost at least {total:,} samples"))
+                yield self.failure(InputError(f"it has lost at least {total:,} of its samples"))
                 analyser.interrupt()
                 samples = samples[seams[-1] + 1 :]
             for reading in analyser.feed(samples * scales):
