@@ -121,7 +121,9 @@ class ScoringAgent:
         """With the misfits and the rises that last, and with the largest such misfit and the plain
         levels after the code."""
         both = np.hstack([results.misfit, results.actual - results.expected])
-        misfit, rise = np.hsplit(self._medians.run(both), 2)
+        medians, trust = self._medians.run(both)
+        misfit, rise = np.hsplit(medians, 2)
+        misfit = misfit * trust  # the median of a run's first few frames is mostly chance
         readings = results.actual.reshape(len(misfit), self.frame, -1)
         plain = readings[:, :, self.detector.spec.plain].mean(axis=1)
         code = np.column_stack([results.code, np.abs(misfit).max(axis=1), plain])

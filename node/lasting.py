@@ -15,12 +15,13 @@ NOTABLE = 1.5  # deviations, which is about seven times that scatter
 
 
 class RunningMedian:
-    """Of each column over its last rows. It starts from zeros."""
-
     def __init__(self, columns: int) -> None:
-        self._recent = np.zeros((FRAMES - 1, columns))
+        self._recent = np.full((FRAMES - 1, columns), np.nan)
 
-    def run(self, rows: Floats) -> Floats:
+    def run(self, rows: Floats) -> tuple[Floats, Floats]:
+        """Each column's median up to each row, and the share of a full window that it rests on."""
         rows = np.vstack([self._recent, rows])
-        self._recent, windows = rows[1 - FRAMES :].copy(), sliding_window_view(rows, FRAMES, axis=0)
-        return np.partition(windows, FRAMES // 2)[..., FRAMES // 2].copy()
+        self._recent = rows[1 - FRAMES :].copy()
+        windows = np.sort(sliding_window_view(rows, FRAMES, axis=0))  # NaN comes last
+        counts = np.isfinite(windows[:, :1]).sum(axis=2)  # (rows, 1)
+        return np.take_along_axis(windows, counts[..., None] // 2, axis=2)[..., 0], counts / FRAMES

@@ -5,15 +5,13 @@ For each axis it holds four plain levels, the bands of the spectrum, and the ban
 envelope's spectrum, in which impacts show at the rate at which they repeat.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from ..core.arrays import Floats
-from ..core.bands import Band, parse_band
-from ..core.channel_kinds import CONVERTED
+from ..core.bands import Band
 from ..core.errors import InputError
-from ..core.manifest import Channel
 from ..core.times import SECOND, spoken
 
 LEVELS = ("rms", "peak", "crest", "kurtosis")
@@ -24,7 +22,6 @@ BINS = 5  # at least, between two centres, since the level of a narrower band is
 # The envelope is that of all above this frequency, where impacts ring and the shaft's tones are
 # weak. A slow sensor has nothing there, so its envelope starts at this share of its rate.
 RINGING, RINGING_SHARE = 1000, 1 / 8  # Hz
-MOST_PLAIN = 16  # channels whose values go with each code, at four bytes each
 SILENCE = 1e-15  # the power of an empty band, −150 dB: under the noise of a 24-bit converter
 
 
@@ -114,17 +111,6 @@ def _reading(blocks: Floats) -> Floats:
     power = means[:, 0] + SILENCE
     levels = means[:, 0] ** 0.5, peak, peak / power**0.5, means[:, 1] / power**2
     return np.column_stack([*levels, 10 * np.log10(means[:, 3:] + SILENCE)]).ravel()
-
-
-def plain_levels(channels: Sequence[Channel]) -> tuple[int, ...]:
-    """The positions of the channels that a person wants to see: each RMS, and the slow channels."""
-    axes = {band.axis for one in channels if (band := parse_band(one.name))}
-    details = {f"{axis} {level}" for axis in axes for level in LEVELS[1:]}
-    return tuple(
-        position
-        for position, one in enumerate(channels)
-        if not (parse_band(one.name) or one.name in details or one.kind in CONVERTED)
-    )[:MOST_PLAIN]
 
 
 def full_scale(samples: np.ndarray) -> Floats:

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from ..core import bundle as files
 from ..core.allocator import hand_back_freed_memory
 from ..core.arrays import Ints
-from ..core.bands import parse_band
 from ..core.bundle import Bundle
 from ..core.errors import InputError, suggestion
 from ..core.manifest import FORMAT, Manifest, NodeSpec, WatchSpec
@@ -27,7 +26,6 @@ from ..gateway.ingest.signals import Counts, Signals, Ticks
 from ..gateway.models.layout import Layout
 from ..gateway.models.network import Snapshots
 from ..node.agent import NARROW
-from ..node.spectrum import plain_levels
 from .data.merge import own_periods
 from .data.recording import Recording
 from .fit import network
@@ -38,7 +36,7 @@ from .fit.spheres import train_sphere
 from .fit.states import train_state_gtn
 from .fit.warm_start import KEPT_CELLS, warm_up
 from .models.fitting import seeded
-from .prepare import cleaning, kinds
+from .prepare import cleaning, kinds, spectra
 from .prepare.channels import ODD, patience
 from .prepare.feedback import as_it_should_be, false_alarms, named_faults
 from .prepare.holdout import Holdout
@@ -127,9 +125,9 @@ def _train_nodes(
     declared = kinds.with_kinds(recording, settings.channels, settings.kinds)
     judged, _ = kinds.as_signals(recording, declared)
     channels = kinds.describe_all(recording, judged, declared, tick, odd)
-    whole = [
-        kinds.frames_of(*pair, frame) for pair in zip(judged.tracks.values(), channels, strict=True)
-    ]
+    plain = [spectra.plain_levels(own) if settings.raw else () for own in channels]
+    seen = map(spectra.blind_to_slow, channels, plain)
+    whole = [kinds.frames_of(*one, frame) for one in zip(judged.tracks.values(), seen, strict=True)]
     frames = [kinds.for_the_encoder(own) for own in whole]
     periods = own_periods(recording)
     neighbours = find_neighbours(frames, sample(times, holdout, rng, min(SAMPLE, len(times))))
@@ -142,7 +140,6 @@ def _train_nodes(
         draft.add_module(files.encoder_file(i), encoders[i], frames[i].at(times[::64]))
         draft.add_array(files.window_file(i), window)
         raw = settings.raw and len(channels[i]) <= NARROW
-        spectral = not raw and any(parse_band(channel.name) for channel in channels[i])
         offline_after = patience(tracks[i].times[frame - 1 :: frame], tick, odd[i])
         code_size = encoders[i].sizes["code_size"]
         specs.append(
@@ -155,8 +152,8 @@ def _train_nodes(
                 offline_after,
                 neighbours[i],
                 periods.get(node),
-                spectral,
-                plain_levels(channels[i]) if spectral and settings.raw else (),
+                spectra.is_spectral(channels[i]),
+                plain[i],
             )
         )
     draft.manifest = replace(draft.manifest, nodes=tuple(specs))

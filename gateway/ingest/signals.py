@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Floats, Ints
-from ...core.channel_kinds import ANGLE, CONVERTED, MOSTLY_ZERO, REPEATING, TOTAL
+from ...core.channel_kinds import ANGLE, CONVERTED, HELD, MOSTLY_ZERO, REPEATING, TOTAL
 from ...core.manifest import Channel, NodeSpec
 from ...core.reports import Health
 from .alignment import Part
@@ -23,6 +23,7 @@ from .conversion import Count, as_judged, full_turn, kin, mean_direction, rates,
 # Without a model, so many channels are followed, which bounds the memory that strangers can take.
 MOST_OF_A_NODE, MOST_OF_A_SITE = 64, 20_000
 FEWEST = 3  # channels, below which a node's sphere says nothing that its readings do not
+LASTING = Channel("lasting misfit", kind=HELD)  # it is a median, and so repeats itself
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 
 Key = tuple[str, str]  # a signal's node and name
@@ -60,7 +61,7 @@ def code_names(spec: NodeSpec) -> tuple[str, ...]:
     """Those of its signals that are not channels."""
     if spec.raw:
         return ()
-    return (*(f"code {i + 1}" for i in range(spec.code_size)), *["lasting misfit"] * spec.spectral)
+    return (*(f"code {i + 1}" for i in range(spec.code_size)), *[LASTING.name] * spec.spectral)
 
 
 class Signals:
@@ -83,12 +84,13 @@ class Signals:
         self.coded = np.zeros(len(self.keys), np.bool_)
         self.coded[: self.modelled] = [name in code_names(self.specs[n]) for n, name in modelled]
         # The signals that all speak of one machine: the code of a spectrum, and each axis's RMS.
-        self.of_machine = np.zeros(len(self.keys), np.bool_)
-        self.of_machine[: self.modelled] = [
-            self.specs[node].spectral and (self.coded[i] or name.endswith(" rms"))
-            for i, (node, name) in enumerate(modelled)
-        ]
+        spectral, rms = np.zeros((2, len(self.keys)), np.bool_)
+        spectral[: self.modelled] = [self.specs[node].spectral for node, _ in modelled]
+        rms[:] = [name.endswith(" rms") for _, name in self.keys]
+        self.of_machine = spectral & (self.coded | rms)
+        self._slow = spectral & ~self.of_machine
         self._channels = {(spec.name, one.name): one for spec in specs for one in spec.channels}
+        self._channels |= {(spec.name, LASTING.name): LASTING for spec in specs if spec.spectral}
         seen = (sum(one.kind not in CONVERTED for one in spec.channels) for spec in specs)
         self._heeded = [n >= FEWEST or not spec.raw for n, spec in zip(seen, specs, strict=True)]
         self._places: dict[str, tuple[tuple[str, ...], Ints, Ints]] = {}
@@ -193,7 +195,7 @@ class Signals:
         by_node = spheres, network, ticks.residuals, ticks.worst
         table = np.full((len(ticks.times), len(by_node), len(self)), np.nan)
         table[:, :, : self.modelled] = np.stack(by_node, axis=1)[:, :, self.owner[: self.modelled]]
-        table[:, :, self._converted] = np.nan  # its node's encoder does not see it
+        table[:, :, self._converted | self._slow] = np.nan  # its node's encoder does not see it
         return table
 
     def follows(self, part: Part) -> bool:

@@ -42,12 +42,14 @@ class FastSource(Source, frozen=True, kw_only=True):
         scales = np.array([tap.scale for tap in self.channels.values()])
         for samples, lost in self.bursts():
             invalid = ~np.isfinite(samples).all(axis=1)
+            samples, readings = samples * scales, list[Floats]()
             if len(seams := np.flatnonzero(lost + invalid)):
                 total += int(lost.sum() + invalid.sum())
                 yield self.failure(InputError(f"it has lost at least {total:,} of its samples"))
+                readings += analyser.feed(samples[: seams[0]])
                 analyser.interrupt()
                 samples = samples[seams[-1] + 1 :]
-            for reading in analyser.feed(samples * scales):
+            for reading in (*readings, *analyser.feed(samples)):
                 yield dict(zip(analyser.units, reading.tolist(), strict=True))
 
     def failure(self, error: Exception) -> Sample:

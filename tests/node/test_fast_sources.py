@@ -156,7 +156,7 @@ def test_with_no_time_stamps_a_full_buffer_is_taken_for_a_loss(kernel, tmp_path)
     (folder / "scan_elements/in_timestamp_en").unlink()
     (tmp_path / folder.name).write_bytes(bytes(8 * 5 * RATE))
     assert drain(**settings)[1] == ["it has lost at least 1 of its samples"]
-    assert "accel_x" in drain(**settings | {"channels": {"accel_w": {}}})[2]
+    assert "has no 'accel_w'" in drain(**settings | {"channels": {"accel_w": {}}})[2]
 
 
 @pytest.mark.parametrize(
