@@ -114,7 +114,7 @@ class Watch:
 
     def fit_limits(self) -> None:
         signals, limits = self.signals, self.limits
-        budgets = self.state.budget / np.bincount(signals.owner)[signals.owner]
+        budgets = self.state.budget * signals.shares()
         limits.fit(self.scene.evidence.terms(budgets, np.where(signals.coded, CODED, 1)))
 
     def has_known(self, signal: int) -> bool:

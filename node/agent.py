@@ -16,7 +16,7 @@ from ..core.reports import FLAG, MISFIT, Records, Reports, frame_record, reading
 from ..core.times import SECOND, WEEK, nearest_tick
 from .detector import Detector, FrameResults
 from .health import HealthCheck
-from .lasting import NOTABLE, RunningMedian
+from .lasting import FRAMES, LATEST, NOTABLE, RunningMedian
 
 WORST = 3  # channels that a report names when it carries no readings
 UNUSUAL = 3.0  # the residual from which it names them
@@ -50,7 +50,8 @@ class ScoringAgent:
         self._first_times: list[int] = []
         # For each channel, the axis of which it is a band, if it is one.
         self._axes = np.array([band.axis if (band := parse_band(n)) else "" for n in self.channels])
-        self._medians = RunningMedian(2 * self.frame * len(self.channels))
+        values = self.frame * len(self.channels) * detector.spec.spectral
+        self._misfits, self._rises = RunningMedian(values, FRAMES), RunningMedian(values, LATEST)
         self._others: HealthCheck | None = None
         # The readings of a frame that is not yet full.
         self._times = np.empty(0, np.int64)
@@ -120,9 +121,8 @@ class ScoringAgent:
     def _lasting(self, results: FrameResults) -> FrameResults:
         """With the misfits and the rises that last, and with the largest such misfit and the plain
         levels after the code."""
-        both = np.hstack([results.misfit, results.actual - results.expected])
-        medians, trust = self._medians.run(both)
-        misfit, rise = np.hsplit(medians, 2)
+        rise, _ = self._rises.run(results.actual - results.expected)
+        misfit, trust = self._misfits.run(results.misfit)
         misfit = misfit * trust  # the median of a run's first few frames is mostly chance
         readings = results.actual.reshape(len(misfit), self.frame, -1)
         plain = readings[:, :, self.detector.spec.plain].mean(axis=1)

@@ -23,11 +23,12 @@ class Machine:
         """Samples, where the healthy RMS at top speed is about 0.05. `size` is the fault's own RMS
         as a share of that: one number, or one a second. A speed lasts about `stay` seconds."""
         rng, extra = np.random.default_rng(seed), np.random.default_rng([seed, 1])
-        out, angle, speed, until, modes = [], 0.0, self.speeds[-1], 0, []
+        out, angle, speed, until, modes = [], 0.0, 0.0, 0, []
         for second, its_size in enumerate(np.broadcast_to(size, seconds)):
             if second >= until:
                 modes = modes or list(rng.permutation(self.speeds))
                 target, load = modes.pop(), rng.uniform(0.8, 1.2)
+                speed = speed if second else target
                 until = second + stay * rng.uniform(0.5, 1.5)
             slip = 1 - 0.02 * load + 0.001 * rng.normal()
             end = speed + np.clip(target * slip - speed, -15, 15)  # it takes seconds to run up

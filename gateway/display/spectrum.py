@@ -8,7 +8,7 @@ import numpy as np
 from ...core.bands import Band, parse_band
 from ...core.messages import Evidence
 
-CLEAR = 2.0  # dB; the level of a healthy band seldom stays this far from its usual one
+CLEAR = 2.5  # dB; the level of a healthy band seldom stays this far from its usual one
 NAMED = 3  # peaks that a sentence gives
 WIDTH, HEIGHT = 400, 130  # of a chart's lines, in the units of its drawing
 MARKS = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000)  # Hz

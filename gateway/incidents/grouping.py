@@ -36,11 +36,11 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
     pace, since = float(scene.profile.pace[signal]), from_datetime(fault.evidence.since)
     span = float(scene.level(departure.compared).recent_spans[departure.view, signal])
     for column, other, its in others:
+        same_node, both = other.evidence.node == fault.evidence.node, [signal, column]
+        if other.incident and same_node and scene.signals.of_machine[both].all():
+            return other.incident
         if not other.incident or column == signal:
             continue
-        same_node, both = other.evidence.node == fault.evidence.node, [signal, column]
-        if same_node and scene.signals.of_machine[both].all():
-            return other.incident
         if same_node and scene.signals.coded[both].all():
             if not departure.sudden or its.readings <= 1:  # one channel moves all of a code
                 return other.incident

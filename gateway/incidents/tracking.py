@@ -111,7 +111,8 @@ class Tracker:
         if scene.signals.coded[signal]:
             fault.evidence = self._locate(fault)
         fault.major = scene.is_major(signal)
-        others = self.members if departure.earlier is None else ()
+        apart = departure.earlier is not None and not scene.signals.of_machine[signal]
+        others = () if apart else self.members
         joins = grouping.told_with(self._ledger, scene, member, others)
         self._ledger.observe(fault, Observation.SYMPTOM, scene.time, joins)
 

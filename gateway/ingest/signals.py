@@ -24,6 +24,7 @@ from .conversion import Count, as_judged, full_turn, kin, mean_direction, rates,
 MOST_OF_A_NODE, MOST_OF_A_SITE = 64, 20_000
 FEWEST = 3  # channels, below which a node's sphere says nothing that its readings do not
 LASTING = Channel("lasting misfit", kind=HELD)  # it is a median, and so repeats itself
+SLIGHT = 1e-6  # a share of the budget at which only a gross departure passes a limit
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 
 Key = tuple[str, str]  # a signal's node and name
@@ -101,6 +102,16 @@ class Signals:
 
     def channel(self, key: Key) -> Channel:
         return as_judged(self._described(key))
+
+    def shares(self) -> Floats:
+        """Each signal's share of its node's budget of false incidents.
+
+        A machine's code and RMS go wherever its speed and load take them, and its lasting misfit
+        does not. So that has nearly all of the machine's share.
+        """
+        lasting = np.array([name == LASTING.name for _, name in self.keys], np.bool_)
+        weights = np.where(self.of_machine & ~lasting, SLIGHT, 1)
+        return weights / np.bincount(self.owner, weights)[self.owner]
 
     def declare(self, declared: Declared) -> None:
         """Take the nodes' word for the channels that the bundle lacks."""
