@@ -62,7 +62,7 @@ def recorded(folder: Path, rate: int, samples, period: int = SECOND):
 
 def machines(folder: Path, count: int, hours: float) -> None:
     row("Machine", "Run", "Limits on RMS and kurtosis", "A limit on the lasting misfit", "Incident")
-    for seed in range(count):
+    for seed in range(10, 10 + count):  # the design was tried out on machines 0, 1, 100 and 101
         machine = Machine(seed)
         training = recorded(folder, machine.rate, machine.run(round(3600 * hours), 1))
         bundle = quickly(training, Settings())
@@ -155,7 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", choices=["machines", "cwru", "footprint"])
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--count", type=int, default=3)
+    parser.add_argument("--count", type=int, default=2)
     parser.add_argument("--hours", type=float, default=4)
     parser.add_argument("--seconds", type=float, default=30)
     args = parser.parse_args()

@@ -13,7 +13,7 @@ from ..core.arrays import Floats
 FRAMES = 31  # a run-up may take half as many; the median scatters a quarter as much as one frame
 # A sudden fault shows once it fills half of those, so its size is taken over that half alone.
 LATEST = FRAMES // 2
-NOTABLE = 1.5  # deviations, which is about seven times that scatter
+NOTABLE = 1.25  # deviations, from which a spectrum is sent: over five times that scatter
 
 
 class RunningMedian:

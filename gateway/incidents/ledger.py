@@ -11,7 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ...core.messages import Ending, Incident
+from ...core.messages import Ending, Evidence, Incident
 from ...core.times import EARLIEST, to_datetime
 from .state import TOLD, Fault, Observation, State, after
 
@@ -87,6 +87,15 @@ class Ledger:
         case = self.cases[incident_id]
         if (incident := replace(case.incident, **changes)) != case.incident:
             case.incident = self._changed[incident_id] = incident
+
+    def restate(self, fault: Fault, new: Evidence) -> None:
+        """More has become known of a fault that is told."""
+        incident, old, fault.evidence = self.cases[fault.incident].incident, fault.evidence, new
+        self.amend(
+            incident.id,
+            channels=tuple(dict.fromkeys([*incident.channels, *filter(None, [new.channel])])),
+            evidence=tuple(new if one == old else one for one in incident.evidence),
+        )
 
     def take_changes(self) -> dict[str, Incident]:
         changed, self._changed = self._changed, {}

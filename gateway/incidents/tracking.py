@@ -108,7 +108,7 @@ class Tracker:
         if fault.state is State.HELD:
             residual = recovery.standing(departure, signal, scene).residual
             fault.evidence = as_it_is_now(fault.evidence, scene, signal, residual)
-        if scene.signals.coded[signal]:
+        if scene.signals.coded[signal] or scene.signals.of_machine[signal]:
             fault.evidence = self._locate(fault)
         fault.major = scene.is_major(signal)
         apart = departure.earlier is not None and not scene.signals.of_machine[signal]
@@ -118,6 +118,8 @@ class Tracker:
 
     def _follow(self, member: Member, event: list[Member] | None) -> None:
         (signal, fault, departure), scene, ledger = member, self._scene, self._ledger
+        if scene.signals.of_machine[signal] and fault.incident and not fault.evidence.channel:
+            ledger.restate(fault, self._locate(fault))  # it may be found before a spectrum is sent
         now, stack = recovery.standing(departure, signal, scene), self._stack(signal)
         if is_latest := stack[-1] is member:
             known = {row for _, _, its in stack for row in its.symptoms}

@@ -24,7 +24,7 @@ from .conversion import Count, as_judged, full_turn, kin, mean_direction, rates,
 MOST_OF_A_NODE, MOST_OF_A_SITE = 64, 20_000
 FEWEST = 3  # channels, below which a node's sphere says nothing that its readings do not
 LASTING = Channel("lasting misfit", kind=HELD)  # it is a median, and so repeats itself
-SLIGHT = 1e-6  # a share of the budget at which only a gross departure passes a limit
+SLIGHT = 1e-12  # a share of the budget at which only a gross departure passes a limit
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 
 Key = tuple[str, str]  # a signal's node and name
