@@ -106,7 +106,7 @@ def cwru(folder: Path, data: Path) -> None:
 def footprint(folder: Path, seconds: float) -> None:
     row("Input", "Of a core", "MB", "Samples ÷ reports, each 1 s", "Each 10 s")
     for axes, rate in ((3, 4000), (1, 48_000)):
-        samples = np.column_stack([Machine(n, rate).run(600, 1) for n in range(axes)])
+        samples = np.column_stack([Machine(n, rate).run(600, 1, stay=30) for n in range(axes)])
         samples = np.rint(32767 * samples).astype("<i2")
         bundle = quickly(recording := recorded(folder, rate, samples), Settings())
         bundle.save(folder / "model")

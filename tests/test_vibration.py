@@ -60,7 +60,7 @@ def test_known_speeds_and_rest_raise_nothing(record, model):
 def test_a_bearing_is_one_incident_that_names_its_rate_and_draws_its_spectrum(
     record, model, tmp_path
 ):
-    (found,) = incidents(record(450, 3, "bearing"), model)
+    (found,) = incidents(record(390, 3, "bearing"), model)
     assert found.opened.timestamp() >= BEGINS
     name, actual, usual = max(found.evidence[0].spectrum, key=lambda one: one[1] - one[2])
     band, rates = parse_band(name), np.outer([1, 2], MACHINE.speeds * MACHINE.impacts)
@@ -76,8 +76,8 @@ def test_a_bearing_is_one_incident_that_names_its_rate_and_draws_its_spectrum(
 
 
 def test_a_slow_channel_is_judged_by_its_own_values(record, model):
-    found = incidents(record(400, 4, warmer=5), model)
-    seen = next(one for one in found[0].evidence if one.channel == "temperature")
+    ((seen,),) = (one.evidence for one in incidents(record(400, 4, warmer=5), model))
+    assert seen.channel == "temperature"
     assert (seen.actual, seen.expected) == pytest.approx((45, 40), abs=0.5)
 
 
@@ -90,11 +90,13 @@ def test_reports_are_the_same_in_any_batches(record, model):
     assert len(parts.misfits) == len(whole.misfits)
 
 
-def test_a_tone_is_named_once_and_a_fall_is_no_rise():
+def test_a_tone_is_named_once_and_a_fall_only_if_nothing_rose():
     rises = {20: 0.5, 25: 8, 30: 5, 36: 0, 43: -3, 51: 1}
     spectrum = tuple((f"x {centre} Hz", rise - 60, -60) for centre, rise in rises.items())
     words = changes(Evidence("pump", "x 30 Hz", None, spectrum=spectrum))
-    assert words == "it rose by 8.0 dB at 25 Hz, and it fell by 3.0 dB at 43 Hz"
+    assert words == "it rose by 8.0 dB at 25 Hz"
+    words = changes(Evidence("pump", "x 43 Hz", None, spectrum=spectrum[3:]))
+    assert words == "it fell by 3.0 dB at 43 Hz"
 
 
 def test_a_node_reads_standard_input_beside_a_thermometer(model, mosquitto, processes, tmp_path):

@@ -112,7 +112,8 @@ class Plotter:
     ) -> Plot:
         """A few of a node's channels, beside the nodes in `company` and its neighbours."""
         traces = self._source(node, start, stop)
-        shown = [name for name in channels if name in traces.signals] or traces.signals
+        shown = [name for name in channels if name in traces.signals]
+        shown = shown or sorted(traces.signals, key=lambda name: name.startswith("code "))
         panels = [
             *self._readings(node, traces, shown[:3]),
             self._company(node, company, shown[0] if shown else None, start, stop),

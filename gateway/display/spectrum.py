@@ -1,6 +1,7 @@
 """An incident's spectrum beside the usual one: which frequencies moved, in words and as a chart."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,10 @@ class Level(NamedTuple):
     actual: float  # dB, as is the next
     usual: float
 
+    @property
+    def rise(self) -> float:
+        return self.actual - self.usual
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -30,15 +35,18 @@ class Chart:
 
 
 def changes(seen: Evidence) -> str:
-    """Such as `it rose by 6 dB at 25 Hz, and its envelope rose by 9 dB at 145 Hz`. Empty unless the
-    evidence is about a band."""
+    """Such as `it rose by 6.0 dB at 25 Hz, and its envelope rose by 9.1 dB at 145 Hz`.
+
+    A rise lifts the whole expected spectrum a little, so falls are named only if nothing rose.
+    """
     if not (worst := parse_band(seen.channel or "")):
         return ""
     spectra = _spectra(seen, worst)
-    if not any(named := [_peaks(levels) for levels in spectra]):
-        named = [[one for one in levels if one.band == worst] for levels in spectra]
-    subjects = zip(("it", "its envelope"), named, strict=True)
-    return ", and ".join(f"{what} {move}" for what, peaks in subjects for move in _moves(peaks))
+    for choose in (partial(_peaks, sign=1), partial(_peaks, sign=-1), partial(_only, band=worst)):
+        named = zip(("it", "its envelope"), map(choose, spectra), strict=True)
+        if clauses := [f"{subject} {_moved(levels)}" for subject, levels in named if levels]:
+            return ", and ".join(clauses)
+    return ""
 
 
 def charts(seen: Evidence) -> list[Chart]:
@@ -53,23 +61,21 @@ def _spectra(seen: Evidence, worst: Band) -> list[list[Level]]:
     return [[one for one in levels if one.band.envelope == envelope] for envelope in (False, True)]
 
 
-def _peaks(levels: list[Level]) -> list[Level]:
+def _peaks(levels: list[Level], sign: int) -> list[Level]:
     """A tone shows in two bands, so only one that moved more than those beside it is named."""
-    moves = np.array([0, *(abs(one.actual - one.usual) for one in levels), 0])
+    moves = sign * np.array([0, *(one.rise for one in levels), 0])
     tops = (moves[1:-1] >= np.maximum(moves[:-2], CLEAR)) & (moves[1:-1] > moves[2:])
     peaks = [one for one, top in zip(levels, tops, strict=True) if top]
-    peaks.sort(key=lambda one: -abs(one.actual - one.usual))
-    return peaks[:NAMED]
+    return sorted(peaks, key=lambda one: -abs(one.rise))[:NAMED]
 
 
-def _moves(peaks: list[Level]) -> list[str]:
-    rose, fell = list[str](), list[str]()
-    for band, actual, usual in peaks:
-        (rose if actual > usual else fell).append(
-            f"{abs(actual - usual):.1f} dB at {band.centre} Hz"
-        )
-    ways = {"rose": rose, "fell": fell}
-    return [f"{way} by {' and '.join(words)}" for way, words in ways.items() if words]
+def _only(levels: list[Level], band: Band) -> list[Level]:
+    return [one for one in levels if one.band == band]
+
+
+def _moved(levels: list[Level]) -> str:
+    sizes = " and ".join(f"{abs(one.rise):.1f} dB at {one.band.centre} Hz" for one in levels)
+    return f"{'rose' if levels[0].rise > 0 else 'fell'} by {sizes}"
 
 
 def _chart(levels: list[Level]) -> Chart:

@@ -50,8 +50,9 @@ def sentence(incident: Incident, kind: str | None = None, zone: tzinfo = UTC) ->
     when = f"on {moment(first.since, zone)}"
     if kind == "offline":
         return f"{who(incident)} stopped reporting {when}."
-    if incident.scope == "sensor" and (band := parse_band(first.channel or "")) and first.spectrum:
-        return f"The spectrum of {band.axis} on {first.node} changed {when}: {changes(first)}."
+    band, moved = parse_band(first.channel or ""), changes(first)
+    if band and moved and incident.scope == "sensor":
+        return f"The spectrum of {band.axis} on {first.node} changed {when}: {moved}."
     subject = f"{first.channel} on {first.node}" if first.channel else first.node
     read, lead = _reading(first), ": "
     if read and (then := read_at(incident, first)) and then != first.since:
