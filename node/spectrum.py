@@ -41,7 +41,8 @@ class Bands:
     def powers(self, spectrum: Floats) -> Floats:
         power, count = spectrum[self._bins], len(self.centres)
         lower = np.bincount(self._lower, power * (1 - self._share), count + 1)
-        return (lower + np.bincount(self._lower + 1, power * self._share, count + 1))[:count]
+        upper = np.bincount(self._lower + 1, power * self._share, count + 1)
+        return np.add(lower, upper, dtype=np.float64)[:count]
 
 
 class Analyser:

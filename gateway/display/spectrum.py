@@ -81,7 +81,7 @@ def _moved(levels: list[Level]) -> str:
 def _chart(levels: list[Level]) -> Chart:
     first, last = levels[0].band, levels[-1].band
     values = np.array([(one.actual, one.usual) for one in levels]).T
-    low, high = 10 * (values.min() // 10), 10 * (values.max() // 10 + 1)
+    low, high = 10 * (float(values.min()) // 10), 10 * (float(values.max()) // 10 + 1)
 
     def x(frequency: int) -> float:
         return round(WIDTH * float(np.log(frequency / first.centre) / span), 1)
@@ -101,5 +101,5 @@ def _chart(levels: list[Level]) -> Chart:
         actual,
         usual,
         [(x(mark), f"{mark} Hz") for mark in MARKS if first.centre <= mark <= last.centre],
-        [(y(level), f"{level:g} dB") for level in np.linspace(low, high, 3).tolist()],
+        [(y(level), f"{level:g} dB") for level in (low, (low + high) / 2, high)],
     )

@@ -79,7 +79,7 @@ class IioBuffer(FastSource, frozen=True, kw_only=True, tag="iio-buffer"):
                 else:  # the kernel drops what a full buffer cannot take, and does not say how much
                     lost[0], was_full = was_full, len(scans) >= length
                 samples = np.column_stack([elements[key].values(scans) for key in keys])
-                yield Burst(samples * scales, lost.astype(np.int64))
+                yield Burst((samples * scales).astype(np.float64), lost.astype(np.int64))
         raise InputError(f"{self.device} has stopped sending")
 
     def _start(self, folder: Path, keys: Sequence[str], length: int) -> dict[str, Element]:

@@ -383,4 +383,4 @@ def test_every_source_in_the_docs_and_examples_is_valid():
     texts = [t for page in pages for t in re.findall(r"```toml\n(.*?)```", page.read_text(), re.S)]
     texts += [path.read_text() for path in (ROOT / "examples").glob("*.toml")]
     tables = [tables for text in texts if (tables := tomllib.loads(text).get("source"))]
-    assert len({type(one) for own in tables for one in parse_sources(own)}) == 9
+    assert len({type(one) for own in tables for one in parse_sources(own)}) == 12
