@@ -204,6 +204,8 @@ class Evidence(Struct, frozen=True):
     limit: Limit | None = None  # the plain limit that it broke
     read: datetime | None = None  # the time of `actual` and `expected`, for scored evidence
     raised_by: str | None = None  # the kind of scored evidence that crossed its limit
+    # For a node with a spectrum: the bands of one axis, each with its level and its usual one.
+    spectrum: tuple[tuple[str, float, float], ...] = ()
 
 
 class Attention(Struct, frozen=True):

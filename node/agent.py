@@ -9,12 +9,14 @@ from typing import Protocol
 import numpy as np
 
 from ..core.arrays import Bools, Flags, Floats, Ints
+from ..core.bands import parse_band
 from ..core.bundle import Bundle
 from ..core.manifest import Channel
 from ..core.reports import FLAG, MISFIT, Records, Reports, frame_record, reading_record, records
 from ..core.times import SECOND, WEEK, nearest_tick
 from .detector import Detector, FrameResults
 from .health import HealthCheck
+from .lasting import FRAMES, LATEST, NOTABLE, RunningMedian
 
 WORST = 3  # channels that a report names when it carries no readings
 UNUSUAL = 3.0  # the residual from which it names them
@@ -46,6 +48,10 @@ class ScoringAgent:
         self.spacing = _spacing(len(self.channels) * SECOND / bundle.manifest.period)
         self.trained_period = self._period = detector.spec.period or bundle.manifest.period
         self._first_times: list[int] = []
+        # For each channel, the axis of which it is a band, if it is one.
+        self._axes = np.array([band.axis if (band := parse_band(n)) else "" for n in self.channels])
+        values = self.frame * len(self.channels) * detector.spec.spectral
+        self._misfits, self._rises = RunningMedian(values, FRAMES), RunningMedian(values, LATEST)
         self._others: HealthCheck | None = None
         # The readings of a frame that is not yet full.
         self._times = np.empty(0, np.int64)
@@ -73,6 +79,11 @@ class ScoringAgent:
         if self._others:
             others = self._others.run(values[:, width:])[1].reshape(len(ends), frame, -1)
             health = np.hstack([health, others.max(axis=1)])
+        if self.detector.spec.spectral:
+            results = self._lasting(results)
+            unusual = results.code[:, self.detector.spec.code_size] > NOTABLE
+        else:
+            unusual = (results.score > self.detector.threshold) | (results.residual > UNUSUAL)
         numbers = (results.score, results.residual, results.code)
         named = self._raw and not self.detector.spec.raw
         sent = np.flatnonzero(self._sends(ends).repeat(frame))
@@ -86,7 +97,7 @@ class ScoringAgent:
                 *(np.maximum(np.minimum(column, HUGE), -HUGE) for column in numbers),
             ),
             flags=_flags(health),
-            misfits=self._worst_channels(results) if named else np.empty(0, MISFIT),
+            misfits=self._worst_channels(results, unusual) if named else np.empty(0, MISFIT),
             readings=records(
                 reading_record(len(self.channels)), sent // frame, times[sent], values[sent]
             ),
@@ -107,15 +118,31 @@ class ScoringAgent:
             return nearest_tick(ends, self._tick) % self.spacing < STRETCH
         return np.full(len(ends), always)
 
-    def _worst_channels(self, results: FrameResults) -> Records:
-        unusual = (results.score > self.detector.threshold) | (results.residual > UNUSUAL)
+    def _lasting(self, results: FrameResults) -> FrameResults:
+        """With the misfits and the rises that last, and with the largest such misfit and the plain
+        levels after the code."""
+        rise, _ = self._rises.run(results.actual - results.expected)
+        misfit, trust = self._misfits.run(results.misfit)
+        misfit = misfit * trust  # the median of a run's first few frames is mostly chance
+        readings = results.actual.reshape(len(misfit), self.frame, -1)
+        plain = readings[:, :, self.detector.spec.plain].mean(axis=1)
+        code = np.column_stack([results.code, np.abs(misfit).max(axis=1), plain])
+        return results._replace(code=code, misfit=misfit, actual=results.expected + rise)
+
+    def _worst_channels(self, results: FrameResults, unusual: Bools) -> Records:
         rows, width = np.flatnonzero(unusual), len(self.modelled)
         misfit = np.abs(results.misfit[rows]).reshape(len(rows), self.frame, width)
-        channel = np.argsort(-misfit.max(axis=1), axis=1)[:, :WORST]
-        reading = np.take_along_axis(misfit.argmax(axis=1), channel, axis=1)
-        row, value = np.repeat(rows, channel.shape[1]), (reading * width + channel).ravel()
+        ranked = np.argsort(-misfit.max(axis=1), axis=1)  # (rows, channels), the worst first
+        named = np.zeros(ranked.shape, np.bool_)
+        if np.count_nonzero(
+            axes := self._axes[ranked]
+        ):  # the whole spectrum that the worst band is part of
+            named = axes == np.take_along_axis(axes, (axes != "").argmax(axis=1)[:, None], axis=1)
+        named[:, :WORST] = True
+        place, channel = named.nonzero()[0], ranked[named]
+        row, value = rows[place], misfit.argmax(axis=1)[place, channel] * width + channel
         actual, expected = results.actual[row, value], results.expected[row, value]
-        return records(MISFIT, row, channel.ravel(), actual, expected)
+        return records(MISFIT, row, channel, actual, expected)
 
 
 class LearningAgent:

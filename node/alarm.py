@@ -12,7 +12,7 @@ import numpy as np
 from ..core.arrays import Bools
 from ..core.errors import InputError
 from ..core.limits import LIMIT
-from ..core.manifest import SphereSpec
+from ..core.manifest import NodeSpec
 from ..core.reports import Health, Reports
 from ..core.times import SECOND, iso
 from .guard import sphere_points
@@ -44,14 +44,12 @@ class AlarmCommand:
         self._due, self._lock = deque[dict[str, str]](maxlen=WAITING), Lock()
         self._running = False
 
-    def watch(
-        self, reports: Reports, sphere: SphereSpec | None, broken: Sequence[Broken] = ()
-    ) -> None:
+    def watch(self, reports: Reports, spec: NodeSpec | None, broken: Sequence[Broken] = ()) -> None:
         for time, channel, limit in broken:
             self._start(time, KIND=LIMIT, CHANNELS=channel, SCORE="", LIMIT=limit)
         # A value is missing too often to ring a bell for.
         flags = reports.flags[reports.flags["health"] > Health.MISSING]
-        troubled = _clear_outliers(reports, sphere) if sphere else np.zeros(len(reports), bool)
+        troubled = _clear_outliers(reports, spec) if spec else np.zeros(len(reports), bool)
         troubled[flags["row"]] = True
         rows = np.append(-1 - self._calm, np.flatnonzero(troubled))
         starts, self._calm = rows[1:][np.diff(rows) > CALM], len(reports) - 1 - int(rows[-1])
@@ -92,9 +90,11 @@ class AlarmCommand:
             log.warning("the alarm command failed: %s", error)
 
 
-def _clear_outliers(reports: Reports, sphere: SphereSpec) -> Bools:
+def _clear_outliers(reports: Reports, spec: NodeSpec) -> Bools:
     """A high score alone also comes with a change of operating mode."""
-    frames = reports.frames
-    points = sphere_points(frames["code"].astype(float), frames["residual"].astype(float))
+    frames, sphere = reports.frames, spec.sphere
+    points = sphere_points(
+        frames["code"][:, : spec.code_size].astype(float), frames["residual"].astype(float)
+    )
     strange = np.linalg.norm(points, axis=1) > sphere.reach
     return strange & (frames["score"] > CLEAR * sphere.threshold)

@@ -36,7 +36,7 @@ from .fit.spheres import train_sphere
 from .fit.states import train_state_gtn
 from .fit.warm_start import KEPT_CELLS, warm_up
 from .models.fitting import seeded
-from .prepare import cleaning, kinds
+from .prepare import cleaning, kinds, spectra
 from .prepare.channels import ODD, patience
 from .prepare.feedback import as_it_should_be, false_alarms, named_faults
 from .prepare.holdout import Holdout
@@ -125,9 +125,9 @@ def _train_nodes(
     declared = kinds.with_kinds(recording, settings.channels, settings.kinds)
     judged, _ = kinds.as_signals(recording, declared)
     channels = kinds.describe_all(recording, judged, declared, tick, odd)
-    whole = [
-        kinds.frames_of(*pair, frame) for pair in zip(judged.tracks.values(), channels, strict=True)
-    ]
+    plain = [spectra.plain_levels(own) if settings.raw else () for own in channels]
+    seen = map(spectra.blind_to_slow, channels, plain)
+    whole = [kinds.frames_of(*one, frame) for one in zip(judged.tracks.values(), seen, strict=True)]
     frames = [kinds.for_the_encoder(own) for own in whole]
     periods = own_periods(recording)
     neighbours = find_neighbours(frames, sample(times, holdout, rng, min(SAMPLE, len(times))))
@@ -152,6 +152,8 @@ def _train_nodes(
                 offline_after,
                 neighbours[i],
                 periods.get(node),
+                spectra.is_spectral(channels[i]),
+                plain[i],
             )
         )
     draft.manifest = replace(draft.manifest, nodes=tuple(specs))

@@ -29,6 +29,10 @@ _CHECKS = {
     "offline": "Check the power and the network, and then run `oddmote doctor` on the node.",
     "event": "Look for a shared cause, such as heating, a door or power, before any one sensor.",
 }
+_MACHINE = (
+    "Check the machine, and the sensor's mounting. A rise at the shaft's speed suggests imbalance, "
+    "at many of its multiples looseness, and in the envelope a bearing."
+)
 _OTHERWISE = "Compare its readings with a reference, and ask what changed there at that time."
 
 OFFLINE_ADVICE: dict[Silence, str] = {
@@ -64,6 +68,8 @@ _CHECKED = {
 
 def what_to_check(incident: Incident, kind: str | None = None) -> str:
     """`kind` is a person's correction of the incident's own."""
+    if not kind and any(seen.spectrum for seen in incident.evidence[:1]):
+        return _MACHINE
     return _CHECKS.get(named(incident, kind), _OTHERWISE)
 
 

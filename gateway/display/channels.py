@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from ...core.bands import parse_band
 from ...core.times import to_datetime
-from ..ingest.signals import signal_names
+from ..ingest.signals import code_names
 from ..store import History
 from ..store.cover import DatedCover
 from ..store.latest import last_values
@@ -29,7 +30,7 @@ def channels_of(history: History, nodes: list[NodeView]) -> dict[str, list[Chann
         spec, values = specs.get(node.node), last_values(history, node.node)
         declared = heard[node.node][1].channels if node.node in heard else ()
         units = {one.name: one.unit for one in (*declared, *(spec.channels if spec else ()))}
-        codes = signal_names(spec) if spec and not spec.raw else ()
+        codes = code_names(spec) if spec else ()
         cover = {one.channel: one for one in node.cover}
         found[node.node] = [
             ChannelView(
@@ -40,6 +41,6 @@ def channels_of(history: History, nodes: list[NodeView]) -> dict[str, list[Chann
                 cover.get(name, cover.get("")),
             )
             for name in dict.fromkeys([*values, *units, *filter(None, cover)])
-            if name not in codes
+            if name not in codes and (name in values or not parse_band(name))
         ]
     return found

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ...core.manifest import Manifest, NodeSpec
 from ...core.messages import Incident
 from ...core.times import EARLIEST, LATEST, SECOND, from_datetime, to_datetime
-from ..ingest.signals import signal_names
+from ..ingest.signals import code_names
 from ..store.thinning import Traces
 from .lines import POINTS, Line, Role, line
 from .wording import zone_name
@@ -112,7 +112,8 @@ class Plotter:
     ) -> Plot:
         """A few of a node's channels, beside the nodes in `company` and its neighbours."""
         traces = self._source(node, start, stop)
-        shown = [name for name in channels if name in traces.signals] or traces.signals
+        shown = [name for name in channels if name in traces.signals]
+        shown = shown or sorted(traces.signals, key=lambda name: name.startswith("code "))
         panels = [
             *self._readings(node, traces, shown[:3]),
             self._company(node, company, shown[0] if shown else None, start, stop),
@@ -124,7 +125,7 @@ class Plotter:
         return next((spec for spec in self._specs if spec.name == node), None)
 
     def _codes(self, node: str) -> tuple[str, ...]:
-        return signal_names(spec) if (spec := self._spec(node)) and not spec.raw else ()
+        return code_names(spec) if (spec := self._spec(node)) else ()
 
     def _readings(self, node: str, traces: Traces, signals: list[str]) -> list[Panel]:
         spec = self._spec(node)

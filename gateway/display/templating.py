@@ -10,7 +10,7 @@ from jinja2.runtime import Context
 
 from ...core.messages import to_json
 from ...core.times import spoken, to_datetime
-from . import advice, wording
+from . import advice, spectrum, wording
 
 STATIC = Path(__file__).with_name("static")
 PLOTLY = Path(str(files("plotly") / "package_data" / "plotly.min.js"))
@@ -31,6 +31,7 @@ def environment(templates: Path) -> Environment:
         to_datetime,
         advice.what_to_check,
         advice.why_raised,
+        spectrum.charts,
     ]
     filters += [wording.ago, wording.deeds, wording.headline, wording.labels, wording.listed]
     filters += [wording.number, wording.outcome, wording.quantity, wording.read_at]

@@ -6,11 +6,13 @@ from datetime import UTC, datetime, tzinfo
 import numpy as np
 from msgspec import UNSET
 
+from ...core.bands import parse_band
 from ...core.limits import LIMIT, quote
 from ...core.messages import Ending, Evidence, Incident
 from ...core.times import SECOND, from_datetime, spoken
 from ..store.cover import DatedCover
 from ..store.feedback import Action, Verdict, named
+from .spectrum import changes
 
 NAMED = 3  # nodes or channels; more than that are counted
 
@@ -48,6 +50,9 @@ def sentence(incident: Incident, kind: str | None = None, zone: tzinfo = UTC) ->
     when = f"on {moment(first.since, zone)}"
     if kind == "offline":
         return f"{who(incident)} stopped reporting {when}."
+    band, moved = parse_band(first.channel or ""), changes(first)
+    if band and moved and incident.scope == "sensor":
+        return f"The spectrum of {band.axis} on {first.node} changed {when}: {moved}."
     subject = f"{first.channel} on {first.node}" if first.channel else first.node
     read, lead = _reading(first), ": "
     if read and (then := read_at(incident, first)) and then != first.since:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...core.arrays import Floats, Ints
-from ...core.channel_kinds import ANGLE, CONVERTED, MOSTLY_ZERO, REPEATING, TOTAL
+from ...core.channel_kinds import ANGLE, CONVERTED, HELD, MOSTLY_ZERO, REPEATING, TOTAL
 from ...core.manifest import Channel, NodeSpec
 from ...core.reports import Health
 from .alignment import Part
@@ -23,6 +23,8 @@ from .conversion import Count, as_judged, full_turn, kin, mean_direction, rates,
 # Without a model, so many channels are followed, which bounds the memory that strangers can take.
 MOST_OF_A_NODE, MOST_OF_A_SITE = 64, 20_000
 FEWEST = 3  # channels, below which a node's sphere says nothing that its readings do not
+LASTING = Channel("lasting misfit", kind=HELD)  # it is a median, and so repeats itself
+SLIGHT = 1e-12  # a share of the budget at which only a gross departure passes a limit
 FAR = 1e6  # deviations; anything further is no more anomalous, and would overflow
 
 Key = tuple[str, str]  # a signal's node and name
@@ -53,7 +55,14 @@ class Ticks:
 def signal_names(spec: NodeSpec) -> tuple[str, ...]:
     if spec.raw:
         return tuple(channel.name for channel in spec.channels)
-    return tuple(f"code {i + 1}" for i in range(spec.code_size))
+    return (*code_names(spec), *(spec.channels[i].name for i in spec.plain))
+
+
+def code_names(spec: NodeSpec) -> tuple[str, ...]:
+    """Those of its signals that are not channels."""
+    if spec.raw:
+        return ()
+    return (*(f"code {i + 1}" for i in range(spec.code_size)), *[LASTING.name] * spec.spectral)
 
 
 class Signals:
@@ -74,8 +83,15 @@ class Signals:
         # Equal for the signals of one name, which measure the same thing in different places.
         self.kind_of_channel = np.unique([name for _, name in self.keys], return_inverse=True)[1]
         self.coded = np.zeros(len(self.keys), np.bool_)
-        self.coded[: self.modelled] = [not self.specs[node].raw for node, _ in modelled]
+        self.coded[: self.modelled] = [name in code_names(self.specs[n]) for n, name in modelled]
+        # The signals that all speak of one machine: the code of a spectrum, and each axis's RMS.
+        spectral, rms = np.zeros((2, len(self.keys)), np.bool_)
+        spectral[: self.modelled] = [self.specs[node].spectral for node, _ in modelled]
+        rms[:] = [name.endswith(" rms") for _, name in self.keys]
+        self.of_machine = spectral & (self.coded | rms)
+        self._slow = spectral & ~self.of_machine
         self._channels = {(spec.name, one.name): one for spec in specs for one in spec.channels}
+        self._channels |= {(spec.name, LASTING.name): LASTING for spec in specs if spec.spectral}
         seen = (sum(one.kind not in CONVERTED for one in spec.channels) for spec in specs)
         self._heeded = [n >= FEWEST or not spec.raw for n, spec in zip(seen, specs, strict=True)]
         self._places: dict[str, tuple[tuple[str, ...], Ints, Ints]] = {}
@@ -86,6 +102,16 @@ class Signals:
 
     def channel(self, key: Key) -> Channel:
         return as_judged(self._described(key))
+
+    def shares(self) -> Floats:
+        """Each signal's share of its node's budget of false incidents.
+
+        A machine's code and RMS go wherever its speed and load take them, and its lasting misfit
+        does not. So that has nearly all of the machine's share.
+        """
+        lasting = np.array([name == LASTING.name for _, name in self.keys], np.bool_)
+        weights = np.where(self.of_machine & ~lasting, SLIGHT, 1)
+        return weights / np.bincount(self.owner, weights)[self.owner]
 
     def declare(self, declared: Declared) -> None:
         """Take the nodes' word for the channels that the bundle lacks."""
@@ -115,7 +141,7 @@ class Signals:
         if spec is None or reports.bundle != self.bundle:
             return False
         misfits = reports.misfits["channel"]
-        return reports.frames["code"].shape[1] == spec.code_size and not (
+        return reports.frames["code"].shape[1] == spec.code_width and not (
             len(misfits) and misfits.max() >= len(spec.channels)
         )
 
@@ -144,7 +170,11 @@ class Signals:
                 residuals[rows, node], scores[rows, node] = frames["residual"], frames["score"]
                 if not spec.raw:
                     first = self.of_node[part.node][0]
-                    signals[rows, first : first + spec.code_size] = frames["code"]
+                    signals[rows, first : first + spec.signals] = frames["code"]
+                    invalid = flags[flags["health"] != Health.STUCK]
+                    for column, channel in enumerate(spec.plain, first + len(code_names(spec))):
+                        lacking = invalid["row"][invalid["channel"] == channel]
+                        signals[part.rows[lacking], column] = np.nan
                     misfits = part.reports.misfits[::-1]  # so that each frame's worst is set last
                     worst[part.rows, node] = -1
                     worst[part.rows[misfits["row"]], node] = misfits["channel"]
@@ -176,7 +206,7 @@ class Signals:
         by_node = spheres, network, ticks.residuals, ticks.worst
         table = np.full((len(ticks.times), len(by_node), len(self)), np.nan)
         table[:, :, : self.modelled] = np.stack(by_node, axis=1)[:, :, self.owner[: self.modelled]]
-        table[:, :, self._converted] = np.nan  # its node's encoder does not see it
+        table[:, :, self._converted | self._slow] = np.nan  # its node's encoder does not see it
         return table
 
     def follows(self, part: Part) -> bool:
