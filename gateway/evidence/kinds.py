@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 from .baselines import Baselines
 from .flat_run import FlatRun, Runs
 from .interface import Scored
@@ -68,6 +68,12 @@ class SignalMemory:
         self.runs.rests[:, signal] = np.nan
         for kind in (FlatRun, Roughness):
             self.peaks.forget(ROWS[kind], signal)
+
+    def forget_node_scores(self, signals: Bools) -> None:
+        """The models know nothing of an accepted change, so their scores are learned anew."""
+        self.sphere.count[signals] = self.network.count[signals] = 0
+        for signal in np.flatnonzero(signals).tolist():
+            self.peaks.forget(slice(ROWS[Sphere].start, ROWS[Network].stop), signal)
 
 
 class Evidence:

@@ -56,6 +56,8 @@ def _of_its_name(scene: Scene, signal: int) -> Bools:
 
 
 def _is_shared(scene: Scene, signal: int, departure: Departure) -> bool:
+    if departure.compared and departure.view == VIEWS - 1:
+        return False  # over two months, every signal has shared some move with the others
     alike = _of_its_name(scene, signal)
     views = slice(view := min(departure.view, VIEWS - 2), view + 2)
     moves = scene.evidence.own_past.departures[views]

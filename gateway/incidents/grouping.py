@@ -8,6 +8,7 @@ ticks are separate faults, since a physical event spreads gradually.
 from collections.abc import Iterable
 
 from ...core.times import from_datetime
+from ..evidence.health import MISSING
 from ..evidence.presence import OFFLINE
 from .ledger import Case, Ledger
 from .scene import Scene
@@ -80,6 +81,8 @@ def same_node_and_tick(ledger: Ledger, new: Fault, time: int) -> str:
     for other in ledger.faults:
         same = other.opened == time and other.evidence.node == new.evidence.node
         case = ledger.cases.get(other.incident)
-        if same and case and not is_event(case) and other.kind != OFFLINE:
+        # A channel that gives no value needs other help than one that gives a wrong value.
+        alike = (other.kind == MISSING) == (new.kind == MISSING)
+        if same and alike and case and not is_event(case) and other.kind != OFFLINE:
             return other.incident
     return ""

@@ -85,6 +85,8 @@ class Tracker:
                     self._scene.level(compared).baselines.level[:, signal] += part
                 for its in later:
                     its.earlier = (its.earlier or 0) - part
+            owner = self._scene.signals.owner[signal]
+            self._scene.memory.forget_node_scores(self._scene.signals.owner == owner)
             self._end(member, "accepted", VIEWS)
         self.refresh()
 
