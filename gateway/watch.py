@@ -11,12 +11,12 @@ import numpy as np
 
 from ..core.arrays import Bools, Floats
 from ..core.manifest import BUDGET
-from ..core.messages import Evidence as Words
+from ..core.messages import Evidence
 from ..core.snapshot import copy_columns
 from ..core.times import DAY
 from .evidence.flat_run import FlatRun
 from .evidence.interface import Tick
-from .evidence.kinds import KIND_OF_ROW, ROWS, Evidence, SignalMemory
+from .evidence.kinds import KIND_OF_ROW, ROWS, AllEvidence, SignalMemory
 from .evidence.limits import HEIGHTS, SHORTEST_BLOCK, Limits
 from .evidence.neighbours import Neighbours
 from .evidence.profile import LONGEST_GAP
@@ -35,9 +35,7 @@ CODED = 100  # times the usual share of the budget for the scores of a node that
 @dataclass
 class WatchState:
     keys: list[Key] = field(default_factory=list[Key])
-    codes: list[Key] = field(
-        default_factory=list[Key]
-    )  # those that belong to the bundle's encoders
+    codes: list[Key] = field(default_factory=list[Key])  # those of the bundle's encoders
     signals: SignalMemory = field(default_factory=lambda: SignalMemory.fresh(0))
     heights: Floats = field(default_factory=lambda: np.zeros((len(KIND_OF_ROW), len(HEIGHTS))))
     bundle: str = ""  # whose warm start it has taken
@@ -179,7 +177,8 @@ class Watch:
         state.keys, state.signals, state.bundle = signals.keys, memory, name
         state.codes = [key for key, coded in zip(signals.keys, signals.coded, strict=True) if coded]
 
-        evidence = Evidence(memory, signals.kind_of_channel, basis and basis.relations, self._tick)
+        relations = basis and basis.relations
+        evidence = AllEvidence(memory, signals.kind_of_channel, relations, self._tick)
         if basis and basis.start:
             evidence.neighbours.trained = basis.start.signals.neighbours.level[-1]
         self.limits = Limits(memory.peaks, state.heights)
@@ -211,7 +210,7 @@ class Watch:
             memory.neighbours.weight[:, :known] *= ~unseen | self.signals.coded[:known]
         self.state.heights[:] = start.heights
 
-    def _locate(self, fault: Fault) -> Words:
+    def _locate(self, fault: Fault) -> Evidence:
         node = fault.evidence.node
         earlier = (
             f for f in self._ledger.faults if f.evidence.node == node and f.opened < fault.opened

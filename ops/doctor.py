@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from ..core.bands import parse_band
 from ..core.certificates import NOTICE, expiry_in_words, time_left
 from ..core.errors import InputError, OddmoteError
 from ..core.messages import GatewayStatus, from_json
@@ -69,7 +70,8 @@ def _sensors(intake: SourceThreads, seconds: float) -> Iterator[Finding]:
         values |= {name: v for name, v in sampler.values(monotonic()).items() if not math.isnan(v)}
     intake.close()
     silence = f"no value in {seconds:g} s; check `from`, or wait longer with --seconds"
-    for channel in intake.declared:
+    # An axis's RMS speaks for the dozens of bands of its spectrum.
+    for channel in (one for one in intake.declared if not parse_band(one.name)):
         name, low, high, value = channel.name, channel.low, channel.high, values[channel.name]
         reading = f"{value:g} {channel.unit}".rstrip()
         if math.isnan(value):

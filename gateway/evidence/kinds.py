@@ -76,7 +76,7 @@ class SignalMemory:
             self.peaks.forget(slice(ROWS[Sphere].start, ROWS[Network].stop), signal)
 
 
-class Evidence:
+class AllEvidence:
     def __init__(
         self, memory: SignalMemory, alike: Ints, relations: Relations | None, tick: int
     ) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from ...core.arrays import Bools, Floats
 from ..evidence.baselines import VIEWS, Level
 from ..evidence.interface import Tick
-from ..evidence.kinds import ROWS, Evidence, SignalMemory
+from ..evidence.kinds import ROWS, AllEvidence, SignalMemory
 from ..evidence.limits import Limits
 from ..evidence.neighbours import Neighbours
 from ..evidence.node_scores import Network, Sphere
@@ -21,7 +21,7 @@ class Scene:
         self,
         signals: Signals,
         memory: SignalMemory,
-        evidence: Evidence,
+        evidence: AllEvidence,
         limits: Limits,
         leans_on: Bools,
     ) -> None:

@@ -6,8 +6,8 @@ from zipfile import ZipFile
 import numpy as np
 import onnx
 import pytest
-from msgspec import msgpack
 import torch
+from msgspec import msgpack
 
 from harness import ROOT, oddmote
 from oddmote.core.bundle import Bundle

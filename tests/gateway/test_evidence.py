@@ -8,7 +8,7 @@ from oddmote.core.times import DAY, MINUTE, WEEK
 from oddmote.gateway.evidence.baselines import VIEWS
 from oddmote.gateway.evidence.flat_run import UNLIKELY, FlatRun
 from oddmote.gateway.evidence.interface import Tick
-from oddmote.gateway.evidence.kinds import KINDS, Evidence, SignalMemory
+from oddmote.gateway.evidence.kinds import KINDS, AllEvidence, SignalMemory
 from oddmote.gateway.evidence.limits import HEIGHTS, Limits, Peaks, Terms
 from oddmote.gateway.evidence.misfit_run import MisfitRun
 from oddmote.gateway.evidence.neighbours import Neighbours
@@ -30,7 +30,7 @@ def scores(kind, values, relations=None, unsound=(), of_node=None, names=None):
     values = values.reshape(ROWS, -1)
     count = values.shape[1]
     memory = SignalMemory.fresh(count)
-    evidence = Evidence(memory, np.arange(count) if names is None else names, relations, MINUTE)
+    evidence = AllEvidence(memory, np.arange(count) if names is None else names, relations, MINUTE)
     of_node, table = np.full(ROWS, np.nan) if of_node is None else of_node, []
     for row, own in enumerate(values):
         fresh, sound = ~np.isnan(own), ~(np.isin(np.arange(count), unsound) & (row >= AT))
@@ -60,7 +60,7 @@ def scores(kind, values, relations=None, unsound=(), of_node=None, names=None):
 
 
 def test_every_kind_is_in_the_list_once():
-    made = Evidence(SignalMemory.fresh(1), np.zeros(1, int), None, MINUTE).kinds
+    made = AllEvidence(SignalMemory.fresh(1), np.zeros(1, int), None, MINUTE).kinds
     assert tuple(map(type, made)) == KINDS
 
 
