@@ -41,8 +41,10 @@ EXTRAS = {
     "modbus": ("pymodbus",),
     "postgres": ("psycopg",),
 }
-_NEEDS = {"train": "train", "export": "train", "clean": "train"}
-_NEEDS |= {"demo": "sim", "sim": "sim", "backtest": "sim"}
+_NEEDS = {
+    **dict.fromkeys(("train", "export", "clean"), "train"),
+    **dict.fromkeys(("demo", "sim", "backtest"), "sim"),
+}
 
 
 class _Commands(click.Group):

@@ -64,8 +64,9 @@ class Neighbours(Level):
         self.related = (self._neighbours != own).any(axis=1)
         self._fresh_for = FRESH * np.pad(relations.period, (0, count - known))
         self._usable, self._weights = np.ones(count, np.bool_), np.zeros((VIEWS, count, most))
+        signals: Ints = np.arange(len(relations.neighbours))
         everyone = np.ones((known, most), np.bool_)
-        self._weights[:, :known], self._usual = relations.solve(np.arange(known), everyone)
+        self._weights[:, :known], self._usual = relations.solve(signals, everyone)
         self._whole, self.spread[:] = self._weights[-1, :known].copy(), 1
 
     def measure(self, tick: Tick) -> Floats:
