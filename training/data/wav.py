@@ -7,7 +7,6 @@ from io import BytesIO
 
 import numpy as np
 import pandas as pd
-from scipy.io import wavfile
 
 from ...core.errors import InputError
 from ...core.times import spoken
@@ -27,6 +26,8 @@ def is_wav(file: File) -> bool:
 
 def read_wav(file: File, period: int) -> Excerpt:
     """Its tracks are the axes `ch1`, `ch2` and so on. It has no times, so its rows are counted."""
+    from scipy.io import wavfile  # here, so that reading a table does not wait for scipy
+
     data = file.read()
     try:
         # Recorders add chunks of their own, and one that is stopped leaves a wrong length.
