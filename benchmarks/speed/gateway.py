@@ -218,6 +218,7 @@ def scale(nodes: list[int], seconds: int, postgres: bool) -> None:
 def late() -> None:
     """One node's backlog arrives after its ticks have closed, so the site is replayed for it."""
     from oddmote.gateway.results import Results
+    from oddmote.gateway.rules import Rules
     from oddmote.gateway.runtime.backfill import Backfill
     from oddmote.gateway.site import SiteState
     from oddmote.gateway.store import History, Journal, open_store
@@ -233,7 +234,8 @@ def late() -> None:
                 backlog = batch_of(reports[away], 0, ticks)
                 journal.record([(away, backlog)])
                 journal.save(Results(), SiteState(), [(away, backlog.reports.times)])
-                late_pass = Backfill(journal, History(store, TOPICS.site), lambda b=bundle: b)
+                history = History(store, TOPICS.site)
+                late_pass = Backfill(journal, history, lambda b=bundle: b, Rules())
                 began = time.process_time()
                 while late_pass.due:
                     late_pass.step()

@@ -2,7 +2,8 @@
 
 Faults share an incident when they begin in the same tick on one node. They are an *event* when they
 begin together on signals that should move alike, and do move alike. Steps on two nodes in different
-ticks are separate faults, since a physical event spreads gradually.
+ticks are separate faults, since a physical event spreads gradually. A related signal that departs
+gradually while an event is spreading joins it, whichever way it departs.
 """
 
 from collections.abc import Iterable
@@ -52,6 +53,10 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
             and since <= grown + GATHER * pace
         )
         if together and fault.kind == other.kind == "stuck" and scene.likeness(signal, column):
+            return other.incident
+        # An event also draws away the expected values of the related signals that it has spared.
+        drawn_in = is_event(ledger.cases[other.incident]) and not departure.sudden
+        if together and drawn_in and scene.likeness(signal, column):
             return other.incident
         alike = scene.likeness(signal, column) * departure.size * its.size > 0
         gradual = not departure.sudden and not its.sudden
