@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from ...core.times import from_datetime
 from ..evidence.health import MISSING
 from ..evidence.presence import OFFLINE
+from .diagnosis import SUDDEN
 from .ledger import Case, Ledger
 from .scene import Scene
 from .state import Departure, Fault
@@ -37,6 +38,7 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
     signal, fault, departure = new
     pace, since = float(scene.profile.pace[signal]), from_datetime(fault.evidence.since)
     span = float(scene.level(departure.compared).recent_spans[departure.view, signal])
+    leapt = departure.sudden or abs(scene.tick.steps[signal]) > SUDDEN * abs(departure.size)
     for column, other, its in others:
         same_node, both = other.evidence.node == fault.evidence.node, [signal, column]
         if other.incident and same_node and scene.signals.of_machine[both].all():
@@ -55,11 +57,11 @@ def told_with(ledger: Ledger, scene: Scene, new: Member, others: Iterable[Member
         if together and fault.kind == other.kind == "stuck" and scene.likeness(signal, column):
             return other.incident
         # An event also draws away the expected values of the related signals that it has spared.
-        drawn_in = is_event(ledger.cases[other.incident]) and not departure.sudden
+        drawn_in = not leapt and is_event(ledger.cases[other.incident])
         if together and drawn_in and scene.likeness(signal, column):
             return other.incident
         alike = scene.likeness(signal, column) * departure.size * its.size > 0
-        gradual = not departure.sudden and not its.sudden
+        gradual = not leapt and not its.sudden
         if (
             together
             and alike
