@@ -153,7 +153,7 @@ class Limits:
         history = np.where(np.isnan(peaks.history[-4]), peaks.history[1:], peaks.history[:-1])
         known = ~np.isnan(history)
         count = known.sum(axis=0)
-        ranked: Floats = np.sort(np.nan_to_num(history, posinf=np.inf), axis=0)
+        ranked: Floats = np.sort(np.where(known, history, 0), axis=0).astype(np.float64)
         recurring: Floats = ranked[-1].copy()
         np.copyto(recurring, ranked[-ODD - 1], where=count > 2 * ODD)
         history = np.minimum(ranked, 1.5 * recurring)
