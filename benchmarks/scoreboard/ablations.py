@@ -43,7 +43,7 @@ def run(bench: Bench) -> None:
     for name in ("nothing", *(kind.name for kind in KINDS)):
         with nullcontext() if name == "nothing" else without(name):
             river = protocol.score(logan.replay, incidents(logan.replay, bundles["Logan"]))
-            s, _ = protocol.batadal_s(batadal.replay, incidents(batadal.replay, bundles["BATADAL"]))
+            s = protocol.batadal_s(batadal.replay, incidents(batadal.replay, bundles["BATADAL"]))
             shares = caught("house", replay, house), caught("HAR", har.test_part(), wide)
             row(name, river.told, f"{river.f1:.2f}", f"{s:.3f}", *shares)
 

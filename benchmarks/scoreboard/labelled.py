@@ -60,5 +60,5 @@ def _show(name: str, detector: str, data: sets.Labelled, found: list, probes: st
     score = protocol.score(data.replay, found)
     told, f1, s = f"{score.told} of {score.faults}", f"{score.f1:.2f}", ""
     if name == "BATADAL":  # its labels name no node
-        told, f1, s = "", "", f"{protocol.batadal_s(data.replay, found)[0]:.3f}"
+        told, f1, s = "", "", f"{protocol.batadal_s(data.replay, found):.3f}"
     row(name, detector, told, f"{score.unlabelled:.2f}", f"{score.healthy_time:.1%}", f1, s, probes)

@@ -75,15 +75,14 @@ def score(replay: Recording, incidents) -> Score:
     return Score(len(faults), told, unlabelled / node_weeks(replay), marked[~truth].mean(), f1)
 
 
-def batadal_s(replay: Recording, incidents) -> tuple[float, float]:
-    """The contest's score, and the share of hours without an attack in which any node is in an
-    incident. The labels belong to the whole network."""
+def batadal_s(replay: Recording, incidents) -> float:
+    """The contest's score. The labels belong to the whole network."""
     alarm = np.any(list(in_incident(replay, counted(incidents)).values()), axis=0)
     truth = next(iter(replay.tracks.values())).truth
     accuracy = (alarm[truth].mean() + 1 - alarm[~truth].mean()) / 2
     edges = np.flatnonzero(np.diff(truth, prepend=False, append=False)).reshape(-1, 2)
     delays = [np.append(alarm[start:stop], True).argmax() / (stop - start) for start, stop in edges]
-    return (accuracy + 1 - np.mean(delays)) / 2, alarm[~truth].mean()
+    return (accuracy + 1 - np.mean(delays)) / 2
 
 
 def with_probes(training: Recording, replay: Recording, untouched, count: int, seed: int):
@@ -93,6 +92,7 @@ def with_probes(training: Recording, replay: Recording, untouched, count: int, s
     values = {node: track.values.copy() for node, track in replay.tracks.items()}
     pairs = [(n, c) for n, track in training.tracks.items() for c in track.channels if n in values]
     for time in np.linspace(replay.start, replay.stop, count + 2)[1:-1]:
+        recent = [one[:2] for one in probes if time - one[3] < APART * replay.period]
         for node, channel in (pairs[i] for i in rng.permutation(len(pairs))):
             track, column = replay.tracks[node], replay.tracks[node].channels.index(channel)
             first = int(track.times.searchsorted(time))
@@ -101,7 +101,6 @@ def with_probes(training: Recording, replay: Recording, untouched, count: int, s
             present = (
                 len(times) > PROBE_READINGS and times[-1] - time < 4 * len(times) * replay.period
             )
-            recent = [one[:2] for one in probes if time - one[3] < APART * replay.period]
             if (
                 present
                 and (node, channel) not in recent

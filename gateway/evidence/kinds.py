@@ -37,6 +37,7 @@ ROWS: dict[type[Scored], slice] = {
     kind: slice(*edges) for kind, edges in zip(KINDS, _EDGES, strict=True)
 }
 KIND_OF_ROW = [kind for kind in KINDS for _ in kind.shares]
+WHOLE_NODE = slice(ROWS[Sphere].start, ROWS[Network].stop)  # the rows that score a whole node
 
 
 @dataclass
@@ -73,7 +74,7 @@ class SignalMemory:
         """The models know nothing of an accepted change, so their scores are learned anew."""
         self.sphere.count[signals] = self.network.count[signals] = 0
         for signal in np.flatnonzero(signals).tolist():
-            self.peaks.forget(slice(ROWS[Sphere].start, ROWS[Network].stop), signal)
+            self.peaks.forget(WHOLE_NODE, signal)
 
 
 class AllEvidence:

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..evidence.kinds import ROWS
+from ..evidence.kinds import ROWS, WHOLE_NODE
 from ..evidence.neighbours import Neighbours
-from ..evidence.node_scores import Network, Sphere
 from ..evidence.own_past import OwnPast
 from .scene import Scene
 
 BY_ITSELF = slice(ROWS[Neighbours].start)  # the rows that depend on no other signal
-WHOLE_NODE = slice(ROWS[Sphere].start, ROWS[Network].stop)
 INVOLVED = 0.5  # of its limit, from which a neighbour may be the true culprit
 
 
